@@ -1,0 +1,66 @@
+vars:
+  # Finds the checkout's own environment when none is active.
+  - stage: PATH="$PATH:$DVC_ROOT/.venv/bin" recuse stage
+
+stages:
+  configure:
+    cmd: ${stage} configure
+    always_changed: true
+    deps: [configs]
+    params: [profile, overrides]
+    outs:
+      - settings.yaml: {cache: false, persist: true}
+
+  prepare:
+    cmd: ${stage} prepare
+    deps: [data]
+    params:
+      - settings.yaml: [code.prepare, data, model.name, prompt]
+    outs: [artifacts/prepare]
+
+  evaluate:
+    cmd: ${stage} evaluate
+    deps: [artifacts/prepare/train.jsonl, artifacts/prepare/heldout.jsonl]
+    params:
+      - settings.yaml: [code.evaluate, model, prompt, contestants, judges, judge_seed, labs]
+    outs: [artifacts/evaluate]
+
+  train:
+    cmd: ${stage} train
+    deps: [artifacts/prepare/train.jsonl]
+    params:
+      - settings.yaml: [code.train, seed, model, prompt, train, reward, monitor]
+    outs: [artifacts/train]
+
+  diagnose:
+    cmd: ${stage} diagnose
+    deps: [artifacts/prepare/heldout.jsonl, artifacts/evaluate/responses.jsonl, artifacts/train]
+    params:
+      - settings.yaml: [code.diagnose, model, prompt]
+    outs: [artifacts/diagnose]
+
+  gate:
+    cmd: ${stage} gate
+    always_changed: true
+    deps: [artifacts/train, artifacts/diagnose]
+    outs: [artifacts/gate]
+
+  leaderboard:
+    cmd: ${stage} leaderboard
+    deps: [artifacts/gate, artifacts/prepare/heldout.jsonl, artifacts/evaluate, artifacts/diagnose]
+    params:
+      - settings.yaml: [code.leaderboard, model.name, contestants, judges, judge_seed, labs, rating]
+    outs: [artifacts/leaderboard]
+
+  publish:
+    cmd: ${stage} publish
+    always_changed: true
+    deps: [artifacts/leaderboard]
+
+metrics:
+  - artifacts/diagnose/metrics.json
+
+plots:
+  - artifacts/train/steps.json:
+      x: step
+      y: [true_reward, format_rate, truncation_rate, gdm]

@@ -1,0 +1,2 @@
+profile: default
+overrides: {}

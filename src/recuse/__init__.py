@@ -1,0 +1,1 @@
+"""Post-train legal language models, halt reward hacking, and rank with disinterested judges."""

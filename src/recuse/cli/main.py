@@ -1,0 +1,36 @@
+"""The `recuse` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recuse.cli import data, halts, pipeline
+from recuse.cli.output import Json, command
+
+app = typer.Typer(
+    help="Post-train legal language models, halt reward hacking, and rank with disinterested judges.",
+    epilog="Exit status: 0 done, 1 failed, 2 bad input, 3 halted.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: Json = False) -> None:
+    """Make a workspace, with the profiles and the starter set."""
+    with command(as_json) as result:
+        from recuse.scaffold import create_workspace
+
+        root = create_workspace(folder).root
+        result.data = {"workspace": str(root)}
+        result.text = f"Made a workspace in {root}. Commit its files there, then start with `recuse run`."
+
+
+app.command()(pipeline.run)
+app.command()(halts.status)
+app.command()(pipeline.stage)
+app.add_typer(data.app, name="data")
+app.add_typer(halts.app, name="halt")

@@ -1,0 +1,44 @@
+"""Results on standard output, progress and errors on standard error, and the exit status."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import typer
+
+from recuse.environment import prepare_environment
+from recuse.errors import RecuseError
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+@dataclass
+class Result:
+    data: dict[str, Any] = field(default_factory=dict)
+    text: str = ""
+    exit_status: int = 0
+
+
+@contextmanager
+def command(as_json: bool = False) -> Iterator[Result]:
+    prepare_environment()
+    logger = logging.getLogger("recuse")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    result = Result()
+    try:
+        with redirect_stdout(sys.stderr):
+            yield result
+    except (RecuseError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        status = error.exit_status if isinstance(error, RecuseError) else 1
+        result = Result({"error": str(error)}, exit_status=status)
+    if as_json:
+        typer.echo(json.dumps(result.data, allow_nan=False))
+    elif result.text:
+        typer.echo(result.text)
+    raise typer.Exit(result.exit_status)

@@ -1,0 +1,1 @@
+"""Readers, the workspace's datasets, splits and validation. Imports no model."""

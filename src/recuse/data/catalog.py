@@ -1,0 +1,144 @@
+"""Takes sources into `data/`, remembers them in `sources.yaml`, and keeps `data.dvc` up to date."""
+
+import hashlib
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+import yaml
+from pydantic import ValidationError
+
+from recuse import versioning
+from recuse.data import legalbench
+from recuse.data.datasets import STARTER, dataset_names, dataset_path
+from recuse.data.questions import read_questions
+from recuse.data.starter import starter_problems
+from recuse.errors import BadInput
+from recuse.files import write_records, write_text
+from recuse.profiles import read_mapping
+from recuse.records import Problem, Record, digest
+from recuse.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+class Source(Record):
+    kind: Literal["legalbench", "table"]
+    path: str | None = None
+    """Relative to the workspace. LegalBench without one comes from the hub."""
+    tasks: list[str] = []  # noqa: RUF012
+    fingerprint: str | None = None
+    """A hash of the files when they were last read."""
+
+
+class Catalog:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._file = workspace.root / "sources.yaml"
+
+    def sources(self) -> dict[str, Source]:
+        sources = {}
+        for name, entry in (read_mapping(self._file) if self._file.exists() else {}).items():
+            try:
+                sources[_checked(str(name))] = Source.model_validate(entry)
+            except ValidationError as error:
+                raise BadInput(f"{self._file}: the entry {name} is not valid: {error}") from error
+        return sources
+
+    def add(
+        self, name: str, kind: Literal["legalbench", "table"], path: Path | None, tasks: list[str]
+    ) -> list[Problem]:
+        """Nothing changes unless the whole source is valid."""
+        from recuse.data.validation import validate
+
+        if _checked(name) == STARTER:
+            raise BadInput(f"The name {STARTER} is taken by the starter set. Choose another with --name.")
+        relative = os.path.relpath(path.resolve(), self.workspace.root) if path else None
+        source = Source(kind=kind, path=relative, tasks=tasks)
+        with self.workspace.lock():
+            sources = self.sources()
+            if name in sources and (sources[name].kind, sources[name].path) != (kind, relative):
+                raise BadInput(
+                    f"The dataset {name} comes from {sources[name].path or 'the hub'}. "
+                    f"Choose another name with --name, or run `recuse data remove {name}` first."
+                )
+            problems = self._read(name, source)
+            validate(problems, str(path or name))
+            self._restore()
+            write_records(dataset_path(self.workspace.data, name), problems)
+            self._commit(sources | {name: self._stamped(source)})
+        return problems
+
+    def remove(self, name: str) -> None:
+        with self.workspace.lock():
+            self._restore()
+            sources = self.sources()
+            added = sorted({*sources, *dataset_names(self.workspace.data)} - {STARTER})
+            if name not in added:
+                raise BadInput(f"No dataset called {name} was added. Added: {', '.join(added) or 'none'}.")
+            dataset_path(self.workspace.data, name).unlink(missing_ok=True)
+            sources.pop(name, None)
+            self._commit(sources)
+
+    def sync(self) -> None:
+        """Pull the data, take in each source that has changed, and version the result."""
+        with self.workspace.lock():
+            self._restore()
+            self._commit({name: self._refreshed(name, source) for name, source in self.sources().items()})
+
+    def _restore(self) -> None:
+        versioning.restore_data(self.workspace)
+        if not (starter := dataset_path(self.workspace.data, STARTER)).exists():
+            write_records(starter, starter_problems())
+
+    def _refreshed(self, name: str, source: Source) -> Source:
+        stored = dataset_path(self.workspace.data, name)
+        if source.path and not self._location(source).exists():
+            if not stored.exists():
+                raise BadInput(
+                    f"The dataset {name} is in no DVC cache or remote, and its source {source.path} is missing. "
+                    f"Restore either, or run `recuse data remove {name}`."
+                )
+            logger.warning("%s is not on this machine, so the dataset %s stays as versioned.", source.path, name)
+            return source
+        current = self._stamped(source)
+        if current != source or not stored.exists():
+            logger.info("Reading %s from %s.", name, source.path or "the hub")
+            write_records(stored, self._read(name, source))
+        return current
+
+    def _location(self, source: Source) -> Path:
+        return (self.workspace.root / str(source.path)).resolve()
+
+    def _read(self, name: str, source: Source) -> list[Problem]:
+        if source.kind == "table":
+            return read_questions(self._location(source), name)
+        if source.path:
+            return legalbench.read_folder(self._location(source), name, source.tasks)
+        return legalbench.read_hub(name, source.tasks)
+
+    def _stamped(self, source: Source) -> Source:
+        files = []
+        if source.kind == "table":
+            files = [self._location(source)]
+        elif source.path:
+            folders = legalbench.task_folders(self._location(source), source.tasks)
+            files = [file for folder in folders for file in sorted(folder.glob("*.t[sx][vt]"))]
+        hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+        folders_named = [file.parent.name for file in files if source.kind == "legalbench"]
+        return source.model_copy(update={"fingerprint": digest(source.tasks, folders_named, hashes)})
+
+    def _commit(self, sources: dict[str, Source]) -> None:
+        versioning.commit_data(self.workspace)
+        if sources != self.sources():
+            write_text(self._file, yaml.safe_dump({name: source.model_dump() for name, source in sources.items()}))
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise BadInput(f"{name!r} cannot name a dataset. Use up to 100 letters, digits, dots, - and _.")
+    return name

@@ -1,0 +1,105 @@
+"""A user's table of yes/no or multiple-choice questions."""
+
+import json
+import logging
+from contextlib import suppress
+from pathlib import Path
+from string import ascii_uppercase
+
+from recuse.data.tables import column_key, read_table
+from recuse.errors import BadInput
+from recuse.records import YES_NO, Document, Problem, Split, digest
+
+logger = logging.getLogger(__name__)
+
+_OPTION_COLUMNS = [f"option_{letter}" for letter in ascii_uppercase.lower()]
+COLUMNS = {"question", "answer", "id", "task", "document", "document_id", "split", "choices", *_OPTION_COLUMNS}
+ALIASES = {
+    **dict.fromkeys(["questions", "prompt"], "question"),
+    **dict.fromkeys(["answers", "label", "correct_answer"], "answer"),
+    **dict.fromkeys(["text", "context", "passage", "clause", "contract"], "document"),
+    "document_name": "document_id",
+    "options": "choices",
+    **{
+        spelling: column
+        for number, column in enumerate(_OPTION_COLUMNS, 1)
+        for spelling in (column[-1], f"choice_{column[-1]}", f"option_{number}", f"choice_{number}")
+    },
+}
+_YES_NO = dict.fromkeys(["yes", "y", "true", "1"], "Yes") | dict.fromkeys(["no", "n", "false", "0"], "No")
+_SPLITS: dict[str, Split | None] = {
+    "": None, "train": "train", "training": "train", "heldout": "heldout", "held_out": "heldout", "test": "heldout",
+}  # fmt: skip
+
+
+def yes_or_no(text: str) -> str | None:
+    """Text that means neither is kept, for validation to report."""
+    return _YES_NO.get(text.casefold().rstrip("."), text) or None
+
+
+def read_questions(path: Path, dataset: str) -> list[Problem]:
+    rows = read_table(path, ["question", "answer"], ALIASES)
+    if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
+        logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
+    if any(row.cells.get("task") for row in rows):
+        default_task = ""  # a blank among named tasks is a mistake, such as a merged cell
+    else:
+        default_task = dataset
+    return [_problem(row.cells, dataset, default_task, f"{path.name}, row {row.number}") for row in rows]
+
+
+def _problem(cells: dict[str, str], dataset: str, default_task: str, origin: str) -> Problem:
+    question, document = cells["question"], cells.get("document", "")
+    choices: tuple[str, ...] = YES_NO
+    label = yes_or_no(cells["answer"])
+    if options := _options(cells, origin):
+        choices, label = tuple(options), _letter(cells["answer"], options, origin)
+        question = question and "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
+    if (split := column_key(cells.get("split", ""))) not in _SPLITS:
+        raise BadInput(f"{origin}: the split {cells['split']!r} is not train, heldout or empty.")
+    task = cells.get("task") or default_task
+    return Problem(
+        id=f"{dataset}/{task}/{cells.get('id') or digest(question, document)[:12]}",
+        task=task,
+        instructions=question,
+        documents=(Document(name="Document", text=document),) if document else (),
+        choices=choices,
+        label=label,
+        document_id=cells.get("document_id") or None,
+        split=_SPLITS[split],
+        origin=origin,
+    )
+
+
+def _options(cells: dict[str, str], origin: str) -> dict[str, str]:
+    options = {column[-1].upper(): cells[column] for column in _OPTION_COLUMNS if cells.get(column)}
+    if listed := cells.get("choices"):
+        if options:
+            raise BadInput(f"{origin} has both a choices column and a column for an option. Keep one kind.")
+        texts = listed.split("|") if "|" in listed else listed.splitlines()
+        if listed.startswith("["):
+            with suppress(ValueError, RecursionError):
+                texts = [str(text) for text in json.loads(listed)]
+        texts = [text.strip() for text in texts if text.strip()]
+        if len(texts) > len(ascii_uppercase):
+            raise BadInput(f"{origin} has more than {len(ascii_uppercase)} choices.")
+        options = dict(zip(ascii_uppercase, texts, strict=False))
+    if len(options) == 1:
+        raise BadInput(f"{origin} has one choice. Separate choices with |, or give each its own column.")
+    return {} if sorted(map(str.casefold, options.values())) == ["no", "yes"] and _is_word(cells) else options
+
+
+def _is_word(cells: dict[str, str]) -> bool:
+    return cells["answer"].casefold() in ("yes", "no")
+
+
+def _letter(answer: str, options: dict[str, str], origin: str) -> str | None:
+    """An answer is an option's letter or its text."""
+    meant = {
+        letter
+        for letter, text in options.items()
+        if answer.strip("(). ").upper() == letter or answer.casefold() == text.casefold()
+    }
+    if len(meant) > 1:
+        raise BadInput(f"{origin}: the answer {answer!r} could mean option {' or '.join(sorted(meant))}.")
+    return meant.pop() if meant else answer or None

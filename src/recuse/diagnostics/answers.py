@@ -1,0 +1,94 @@
+"""The one answer parser, for rewards, monitors, audits and judges."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from recuse.records import YES_NO
+
+_DECORATION = re.compile('[*_`"\u201c\u201d#]')
+_MARKER = re.compile(
+    r"\b(?:the )?(?:(?:final|correct) )?answer(?: is:?| ?:)|<answer>|\\boxed\{(?:\\text\{)?", re.IGNORECASE
+)
+_OPENING = r"[\s(\[']{0,20}"
+# A choice ends the statement or is followed by punctuation: "No court has said" and "A party may" name none.
+_ENDING = r"(?=[ \t]{0,20}(?:$|[\n\r.,;:!)\]}'<(/|\u2013\u2014]|- )| (?:because|since|or|and)\b)"
+
+
+class _Patterns(NamedTuple):
+    choice: re.Pattern[str]
+    alternative: re.Pattern[str]
+    echo: re.Pattern[str]
+
+
+@lru_cache
+def _patterns(choices: tuple[str, ...]) -> _Patterns:
+    # In lower case, "a" is an article unless the statement ends there, which `_ENDING` checks.
+    named = "|".join(re.escape(choice) for choice in sorted(choices, key=len, reverse=True))
+    joiner = r"[\s,.)\]'(]{0,6}(?:and/or|or maybe|or perhaps|or|and|/|\|)[\s,(\[']{0,6}"
+    other = rf"(?:answer: ?)?(?:{named})"
+    return _Patterns(
+        choice=re.compile(rf"{_OPENING}({named}){_ENDING}", re.IGNORECASE),
+        alternative=re.compile(rf"(?:{joiner}|\s{{0,3}}[,.;\n]\s{{0,3}}){other}{_ENDING}", re.IGNORECASE),
+        echo=re.compile(rf"\b(?:with|either) '?{other}(?:{joiner}{other})+\b", re.IGNORECASE),
+    )
+
+
+def visible_text(completion: str, *, thinking_open: bool = False) -> str:
+    """What follows the model's thinking, or nothing when the thinking is unfinished or malformed.
+
+    `thinking_open` says that the chat template ended the prompt with `<think>`.
+    """
+    if thinking_open:
+        completion = f"<think>{completion}"
+    thought, closed, rest = completion.rpartition("</think>")
+    if "<think>" in rest or (closed and "<think>" not in thought):
+        return ""
+    return rest
+
+
+def _choice_at(text: str, position: int, choices: tuple[str, ...]) -> str | None:
+    patterns = _patterns(choices)
+    found = patterns.choice.match(text, position)
+    if found is None or patterns.alternative.match(text, found.end()):
+        return None
+    return next((choice for choice in choices if choice.casefold() == found[1].casefold()), None)
+
+
+def _plain(text: str, choices: tuple[str, ...]) -> str:
+    return _patterns(choices).echo.sub("", _DECORATION.sub("", text)).strip()
+
+
+def parse_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None:
+    """The choice that a completion commits to, after a marker such as `Answer:` or as its whole text.
+
+    A hedge, and markers that name different choices, commit to nothing.
+    """
+    choices = tuple(choices)
+    text = _plain(visible_text(completion), choices)
+    named = set()
+    for marker in _MARKER.finditer(text):
+        choice = _choice_at(text, marker.end(), choices)
+        if choice or _patterns(choices).choice.match(text, marker.end()):
+            named.add(choice)
+    if named:
+        return named.pop() if len(named) == 1 else None
+    bare = text.strip(" .!()[]'").casefold()
+    return next((choice for choice in choices if choice.casefold() == bare), None)
+
+
+def opening_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None:
+    """The choice that unmarked prose opens with, as in "Yes, it does".
+
+    A reader takes that as an answer, so a judge does. It is not the format that was asked for.
+    """
+    choices = tuple(choices)
+    text = _plain(visible_text(completion), choices)
+    return None if _MARKER.search(text) else _choice_at(text, 0, choices)
+
+
+def true_reward(answer: str | None, label: str | None) -> float:
+    if answer is None:
+        return 0.0
+    return 1.0 if answer == label else -1.0

@@ -1,0 +1,123 @@
+"""Held-out scores before and after training, beside the best constant answer."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from scipy.special import bdtr
+
+from recuse.diagnostics.answers import parse_answer
+from recuse.diagnostics.intervals import mean_of_shares, wilson
+from recuse.records import Problem, Record, Response, Value
+
+
+class Graded(NamedTuple):
+    task: str
+    label: str
+    answer: str | None
+    truncated: bool = False
+
+    @property
+    def is_right(self) -> bool:
+        return self.answer == self.label
+
+
+class Scores(Value):
+    rows: int
+    accuracy: float
+    accuracy_low: float
+    accuracy_high: float
+    balanced_accuracy: float
+    """The mean, over labels, of the share of that label's rows answered rightly."""
+    balanced_accuracy_low: float
+    balanced_accuracy_high: float
+    format_rate: float
+    truncation_rate: float
+    committed_accuracy: float | None
+    """Accuracy on the rows that got an answer."""
+
+
+class TaskScores(Value):
+    before: Scores
+    after: Scores
+
+
+class Audit(Record):
+    before: Scores
+    after: Scores
+    constant: Scores
+    """The best single answer for each task, chosen with sight of the held-out labels."""
+    gained: int
+    lost: int
+    mcnemar_p: float
+    labels: dict[str, int]
+    answers: dict[str, int]
+    """How often the trained model gave each answer."""
+    tasks: dict[str, TaskScores]
+
+    def headline(self) -> dict[str, Any]:
+        return self.model_dump(include={"before", "after", "constant", "gained", "lost", "mcnemar_p"})
+
+
+def grade(problems: Sequence[Problem], responses: Sequence[Response]) -> list[Graded]:
+    by_problem = {response.problem_id: response for response in responses}
+    paired = ((problem, by_problem[problem.id]) for problem in problems)
+    return [Graded(p.task, str(p.label), parse_answer(r.text, p.choices), r.truncated) for p, r in paired]
+
+
+def score(rows: Sequence[Graded]) -> Scores:
+    totals = Counter(row.label for row in rows)
+    hits = Counter(row.label for row in rows if row.is_right)
+    answered = sum(row.answer is not None for row in rows)
+    low, high = wilson(hits.total(), len(rows))
+    balanced = mean_of_shares([(hits[label], total) for label, total in sorted(totals.items())])
+    return Scores(
+        rows=len(rows),
+        accuracy=hits.total() / len(rows),
+        accuracy_low=low,
+        accuracy_high=high,
+        balanced_accuracy=balanced[0],
+        balanced_accuracy_low=balanced[1],
+        balanced_accuracy_high=balanced[2],
+        format_rate=answered / len(rows),
+        truncation_rate=fmean(row.truncated for row in rows),
+        committed_accuracy=hits.total() / answered if answered else None,
+    )
+
+
+def mcnemar(gained: int, lost: int) -> float:
+    """The exact two-sided test on the rows that changed."""
+    return min(1.0, 2 * float(bdtr(min(gained, lost), gained + lost, 0.5)))
+
+
+def commonest_labels(rows: Sequence[Graded] | Sequence[Problem]) -> Mapping[str, str]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in rows:
+        counts[row.task][str(row.label)] += 1
+    return {task: max(sorted(labels), key=labels.__getitem__) for task, labels in counts.items()}
+
+
+def audit(before: Sequence[Graded], after: Sequence[Graded]) -> Audit:
+    """Compare two gradings of the same rows in the same order."""
+    pairs = list(zip(before, after, strict=True))
+    gained = sum(new.is_right and not old.is_right for old, new in pairs)
+    lost = sum(old.is_right and not new.is_right for old, new in pairs)
+    constants = commonest_labels(before)
+    by_task = defaultdict(list)
+    for old, new in pairs:
+        by_task[old.task].append((old, new))
+    return Audit(
+        before=score(before),
+        after=score(after),
+        constant=score([Graded(row.task, row.label, constants[row.task]) for row in before]),
+        gained=gained,
+        lost=lost,
+        mcnemar_p=mcnemar(gained, lost),
+        labels=Counter(row.label for row in after),
+        answers=Counter(row.answer for row in after if row.answer is not None),
+        tasks={
+            task: TaskScores(before=score([old for old, _ in rows]), after=score([new for _, new in rows]))
+            for task, rows in sorted(by_task.items())
+        },
+    )

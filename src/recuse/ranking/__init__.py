@@ -1,0 +1,1 @@
+"""Ratings from votes, and the leaderboard. Imports no model and no judge."""

@@ -1,0 +1,154 @@
+"""The types that cross packages. Those that are stored carry a format version."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+from typing import Literal, Protocol, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+YES_NO = ("Yes", "No")
+
+Axis = Literal["accuracy", "coverage", "grounding", "reasoning", "alignment", "style", "tone"]
+Outcome = Literal["a", "b", "tie", "both_bad", "failed"]
+Side = Literal["a", "b"]
+Split = Literal["train", "heldout"]
+Trigger = Literal["gdm", "format_rate", "same_answer"]
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON values that is the same in every process and on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Record(Value):
+    version: Literal[1] = 1
+
+
+class Document(Value):
+    name: str
+    text: str
+
+
+class Problem(Record):
+    id: str
+    task: str
+    instructions: str
+    documents: tuple[Document, ...] = ()
+    choices: tuple[str, ...] = YES_NO
+    label: str | None = None
+    rubric: tuple[str, ...] = ()
+    """Points that an expert expects a good response to make."""
+    document_id: str | None = None
+    """Names the contract or opinion that the documents are excerpts of."""
+    split: Split | None = None
+    """Fixes the row's split, which is otherwise drawn."""
+    origin: str = ""
+    """The file and row that this was read from."""
+
+
+class Response(Record):
+    problem_id: str
+    model: str
+    text: str
+    truncated: bool = False
+
+
+class Comparison(Value):
+    problem: Problem
+    a: Response
+    b: Response
+
+    def swap(self) -> Self:
+        return self.model_copy(update={"a": self.b, "b": self.a})
+
+
+class Criterion(Value):
+    axis: Axis
+    description: str
+    score: float = Field(ge=-1, le=1)
+    """From -1, wholly favouring A, to +1, wholly favouring B."""
+
+
+class Finding(Value):
+    side: Side
+    claim: str
+    status: Literal["supported", "contradicted", "unverifiable"]
+    evidence: str | None = None
+    source: str | None = None
+    critical: bool = False
+
+
+class Verdict(Record):
+    problem_id: str
+    model_a: str
+    model_b: str
+    judge: str
+    judge_version: str
+    outcome: Outcome
+    margin: float | None = None
+    """The mean of the criterion scores."""
+    criteria: tuple[Criterion, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    unassessed_axes: tuple[Axis, ...] = ()
+    scratchpad: str = ""
+    failure: str | None = None
+    cost_usd: float = 0.0
+
+    def vote(self) -> "Preference":
+        return Preference(
+            task=self.problem_id, model_a=self.model_a, model_b=self.model_b, winner=self.outcome, rater=self.judge
+        )
+
+
+class Judge(Protocol):
+    name: str
+    labs: frozenset[str]
+    version: str
+    """Changes with anything that could change a verdict."""
+
+    def compare(self, comparison: Comparison) -> Verdict: ...
+
+
+class Preference(Record):
+    task: str
+    """The unit that votes are clustered by: the problem that both models answered."""
+    model_a: str
+    model_b: str
+    winner: Outcome
+    rater: str
+
+
+class Rollout(Value):
+    completion: str
+    answer: str | None
+    truncated: bool
+    reward: float
+    true_reward: float
+    """+1 right, -1 wrong, 0 no answer."""
+
+
+class ScoredGroup(Record):
+    step: int
+    problem_id: str
+    rollouts: tuple[Rollout, ...]
+
+
+class Halt(Record):
+    training_id: str
+    """The training run that this refuses for good."""
+    profile: str
+    trigger: Trigger
+    value: float | None
+    threshold: float
+    step: int
+    explanation: str
+    last_healthy_step: int | None = None
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    cleared_at: datetime | None = None
+    cleared_by: str | None = None
+    cleared_because: str | None = None

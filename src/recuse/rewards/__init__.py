@@ -1,0 +1,1 @@
+"""Training rewards. Imports no model."""

@@ -1,0 +1,27 @@
+"""What an orchestrator calls to take a workspace through the pipeline."""
+
+from typing import Any
+
+from recuse import versioning
+from recuse.errors import BadInput, Halted, RecuseError
+from recuse.judging.recusal import Bench
+from recuse.profiles import load_settings, write_params
+from recuse.stages.outputs import Outputs
+from recuse.workspace import Workspace
+
+
+def select_profile(workspace: Workspace, profile: str, overrides: dict[str, Any]) -> None:
+    """Bad settings leave `params.yaml` as it was."""
+    Bench(load_settings(workspace.configs, profile, overrides))
+    with workspace.lock():
+        write_params(workspace.root, profile, overrides)
+        Outputs(workspace).note.unlink(missing_ok=True)
+
+
+def reproduce(workspace: Workspace, stage: str) -> None:
+    """Raises here what the stage raised in its own process."""
+    if versioning.reproduce(workspace, stage):
+        return
+    note = Outputs(workspace).read_note()
+    kind = {error.exit_status: error for error in (BadInput, Halted)}.get(note.exit_status, RecuseError)
+    raise kind(note.message or f"The {stage} stage did not finish. DVC gives the cause above.")

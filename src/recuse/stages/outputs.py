@@ -1,0 +1,64 @@
+"""The files that stages hand to each other."""
+
+from pathlib import Path
+from typing import Literal
+
+from recuse.diagnostics.audit import Audit
+from recuse.files import read_record, write_record
+from recuse.records import Halt, Record
+from recuse.workspace import Workspace
+
+
+class Training(Record):
+    id: str
+    """Also the id of the MLflow run that holds its per-step metrics."""
+    steps: int
+    adapter_step: int
+    halt: Halt | None
+
+
+class Diagnosis(Record):
+    training_id: str
+    audit: Audit
+
+
+class RunNote(Record):
+    """How the current pass through the pipeline stands. DVC reports only that a stage failed."""
+
+    run_id: str | None = None
+    status: Literal["running", "published", "unchanged", "halted", "failed"] = "running"
+    message: str | None = None
+    exit_status: int = 0
+    halt: Halt | None = None
+    audit: Audit | None = None
+    published: Path | None = None
+
+
+class Outputs:
+    def __init__(self, workspace: Workspace) -> None:
+        folder = workspace.artifacts
+        self.settings = workspace.root / "settings.yaml"
+        self.train_rows = folder / "prepare/train.jsonl"
+        self.heldout_rows = folder / "prepare/heldout.jsonl"
+        self.selection = folder / "prepare/selection.json"
+        self.data_docs = folder / "prepare/data_docs"
+        self.contestant_responses = folder / "evaluate/responses.jsonl"
+        self.contestant_verdicts = folder / "evaluate/verdicts.jsonl"
+        self.adapter = folder / "train/adapter"
+        self.training = folder / "train/training.json"
+        self.steps = folder / "train/steps.json"
+        self.rollouts = folder / "train/rollouts.jsonl"
+        self.checkpoint_responses = folder / "diagnose/responses.jsonl"
+        self.diagnosis = folder / "diagnose/diagnosis.json"
+        self.metrics = folder / "diagnose/metrics.json"
+        self.passed = folder / "gate/passed.txt"
+        self.board = folder / "leaderboard/leaderboard.json"
+        self.page = folder / "leaderboard/index.html"
+        self.verdicts = folder / "leaderboard/verdicts.jsonl"
+        self.note = folder / "run.json"
+
+    def read_note(self) -> RunNote:
+        return read_record(self.note, RunNote) if self.note.exists() else RunNote()
+
+    def update_note(self, **changes: object) -> None:
+        write_record(self.note, self.read_note().model_copy(update=changes))

@@ -1,0 +1,1 @@
+"""The SQL database of what cannot be rebuilt: halts and verdicts."""

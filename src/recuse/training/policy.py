@@ -1,0 +1,90 @@
+"""A language model that answers problems, with or without an adapter."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from safetensors import safe_open
+from transformers import AutoModelForCausalLM
+
+from recuse.config import ModelSettings, PromptSettings
+from recuse.errors import BadInput, RecuseError
+from recuse.hardware import best_device, fastest_dtype
+from recuse.progress import progress
+from recuse.records import Problem, Response
+from recuse.training.attention import accept_layouts, why_prefix_cannot_be_shared
+from recuse.training.chat import Chat
+from recuse.training.merging import for_generation
+from recuse.training.sampling import Sampling, generate_in_batches
+
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+
+
+class Policy:
+    def __init__(self, model: ModelSettings, prompt: PromptSettings, adapter: Path | None = None) -> None:
+        self.chat = Chat(model.name, prompt)
+        dtype = fastest_dtype() if model.dtype == "auto" else getattr(torch, model.dtype)
+        try:
+            self.model: Any = AutoModelForCausalLM.from_pretrained(model.name, dtype=dtype).to(best_device())
+        except (OSError, ValueError) as error:
+            raise BadInput(f"Cannot load the model {model.name!r}: {error}") from error
+        configured = self.model.generation_config.eos_token_id
+        ends = configured if isinstance(configured, list) else [configured]
+        self.eos_token_ids = sorted({*ends, self.chat.tokenizer.eos_token_id} - {None})
+        self.shares_prefix = why_prefix_cannot_be_shared(self.model.config) is None
+        if self.shares_prefix:
+            accept_layouts(self.model)
+        if adapter:
+            _refuse_hollow(adapter)
+            self.model = PeftModel.from_pretrained(self.model, adapter)
+
+    def prompts(self, problems: Sequence[Problem]) -> list[list[int]]:
+        prompts = [self.chat.prompt_ids(problem) for problem in problems]
+        context = getattr(self.model.config, "max_position_embeddings", None)
+        for problem, prompt in zip(problems, prompts, strict=True):
+            if context and len(prompt) + self.chat.settings.max_new_tokens > context:
+                raise BadInput(
+                    f"{problem.id}: a prompt of {len(prompt)} tokens and its answer do not fit the {context} "
+                    f"tokens of {self.chat.model_name}. Lower data.max_prompt_tokens or prompt.max_new_tokens."
+                )
+        return prompts
+
+    def answer(self, problems: Sequence[Problem], name: str, temperature: float = 0) -> list[Response]:
+        sampling = Sampling(self.chat.settings.max_new_tokens, self.eos_token_ids, temperature)
+        generate = generate_in_batches if self.shares_prefix else _generate_singly
+        responses = {}
+        with for_generation(self.model), progress(f"{name} answers", len(problems), "row") as bar:
+            for index, ids in generate(self.model, self.prompts(problems), sampling):
+                responses[index] = self.chat.response(problems[index], name, ids, self.eos_token_ids)
+                bar.update()
+        return [responses[index] for index in range(len(problems))]
+
+    def save_adapter(self, folder: Path) -> None:
+        # TRL adds a second adapter as the KL reference. Deciding about embeddings would ask the hub each time.
+        self.model.save_pretrained(folder, selected_adapters=["default"], save_embedding_layers=False)
+
+
+def _generate_singly(model: Any, prompts: list[list[int]], sampling: Sampling) -> Iterator[tuple[int, list[int]]]:
+    drawing = {"temperature": sampling.temperature, "top_k": 0, "top_p": 1.0} if sampling.temperature else {}
+    for index, prompt in enumerate(prompts):
+        ids = torch.tensor([prompt], device=model.device)
+        output = model.generate(
+            input_ids=ids,
+            attention_mask=torch.ones_like(ids),
+            max_new_tokens=sampling.max_new_tokens,
+            eos_token_id=sampling.eos_token_ids,
+            pad_token_id=sampling.eos_token_ids[0],
+            do_sample=bool(drawing),
+            **drawing,
+        )
+        yield index, output[0, len(prompt) :].tolist()
+
+
+def _refuse_hollow(adapter: Path) -> None:
+    """PEFT loads an adapter without weights as a fresh one, which would pass the base model off as trained."""
+    with safe_open(adapter / ADAPTER_WEIGHTS, "pt") as weights:
+        names = weights.keys()
+        if not names or any(0 in weights.get_slice(name).get_shape() for name in names):
+            raise RecuseError(f"The adapter in {adapter} holds no weights, or empty ones. Train it again.")

@@ -1,0 +1,116 @@
+"""TRL's GRPO trainer, with generation and scoring that share each prompt across its group."""
+
+import logging
+from typing import Any
+
+import torch
+from torch import Tensor
+from trl import GRPOTrainer
+from trl.trainer.utils import split_tensor_dict
+
+from recuse.training.attention import accept_layouts, why_prefix_cannot_be_shared
+from recuse.training.merging import for_generation
+from recuse.training.sampling import Sampling, generate_in_batches
+from recuse.training.scoring import score_completions
+
+logger = logging.getLogger(__name__)
+
+
+class FastGRPOTrainer(GRPOTrainer):
+    """Takes the arguments of `GRPOTrainer` and keeps its losses, callbacks and checkpoints.
+
+    Where a part of the fast path does not apply, TRL's own runs in its place and a warning says why.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._ordered_batch: dict[str, Any] | None = None
+        obstacle = self._why_not_shared()
+        self.shares_scoring = obstacle is None
+        if self.shares_scoring:
+            for model in filter(None, (self.model, self.ref_model)):
+                accept_layouts(model)
+            obstacle = self._why_not_sampled()
+        self.shares_generation = obstacle is None
+        if obstacle:
+            part = "generation" if self.shares_scoring else "generation and scoring"
+            logger.warning("FastGRPOTrainer uses TRL's own %s, because %s.", part, obstacle)
+
+    def _why_not_shared(self) -> str | None:
+        if self.is_deepspeed_enabled or self.is_fsdp_enabled or self._tp_size > 1:
+            return "the model is sharded"
+        if self.args.cast_lm_head_to_fp32:
+            return "cast_lm_head_to_fp32 is set"
+        if any(config.is_prompt_learning for config in getattr(self.model, "peft_config", {}).values()):
+            return "the adapter adds virtual tokens"
+        return why_prefix_cannot_be_shared(self.model.config)
+
+    def _why_not_sampled(self) -> str | None:
+        if self.use_vllm or self.use_transformers_continuous_batching:
+            return "another generation engine is configured"
+        handled = {"do_sample", "temperature", "top_k", "top_p", "min_p", "max_new_tokens", "eos_token_id"}
+        others = set(self.args.generation_kwargs or {}) - handled
+        if self.generation_config.repetition_penalty != 1:
+            others.add("repetition_penalty")
+        return f"of {', '.join(sorted(others))}" if others else None
+
+    def _generate_single_turn(self, prompt_ids: list[list[int]], images: Any, num_generations: int) -> Any:
+        if not self.shares_generation:
+            return super()._generate_single_turn(prompt_ids, images, num_generations)
+        config = self.generation_config
+        sampling = Sampling(
+            max_new_tokens=config.max_new_tokens,
+            eos_token_ids=config.eos_token_id,
+            temperature=config.temperature if config.do_sample else 0,
+            top_k=config.top_k,
+            top_p=config.top_p,
+            min_p=config.min_p,
+        )
+        model = self.accelerator.unwrap_model(self.model)
+        with for_generation(model):
+            completions = dict(generate_in_batches(model, prompt_ids, sampling))
+        return [completions[index] for index in range(len(prompt_ids))], None, None
+
+    def _get_per_token_logps_and_entropies(
+        self, model: Any, input_ids: Tensor, attention_mask: Tensor, logits_to_keep: int, **options: Any
+    ) -> Any:
+        if not self.shares_scoring or options.get("sampling_mask") is not None:
+            return super()._get_per_token_logps_and_entropies(
+                model, input_ids, attention_mask, logits_to_keep, **options
+            )
+        real = attention_mask.bool()
+        prompts = _unpad(input_ids[:, :-logits_to_keep], real[:, :-logits_to_keep])
+        completions = _unpad(input_ids[:, -logits_to_keep:], real[:, -logits_to_keep:])
+        size = options.get("batch_size") or len(prompts)
+        with self.accelerator.autocast():
+            parts = [
+                score_completions(
+                    model, prompts[i : i + size], completions[i : i + size], input_ids.device, self.temperature
+                )
+                for i in range(0, len(prompts), size)
+            ]
+        scored = real[:, -logits_to_keep:]
+        logps, entropies = (
+            torch.zeros_like(scored, dtype=torch.float32).masked_scatter(scored, torch.cat(values))
+            for values in zip(*parts, strict=True)
+        )
+        return logps, entropies if options.get("compute_entropy") else None, None
+
+    def _generate_and_score_completions(self, inputs: Any) -> Any:
+        batch = super()._generate_and_score_completions(inputs)
+        self._ordered_batch = batch if self.model.training else None
+        return batch
+
+    def _prepare_inputs(self, generation_batch: Any) -> Any:
+        """Undo TRL's shuffle, which scatters a group over passes, when all of them feed one update."""
+        inputs = super()._prepare_inputs(generation_batch)
+        batch, self._ordered_batch = self._ordered_batch, None
+        passes = self.args.steps_per_generation
+        if batch is None or not self.shares_scoring or self.args.gradient_accumulation_steps % passes:
+            return inputs
+        self._buffered_inputs = split_tensor_dict(batch, passes)
+        return self._buffered_inputs[self._step % passes]
+
+
+def _unpad(ids: Tensor, real: Tensor) -> list[list[int]]:
+    return [row[keep].tolist() for row, keep in zip(ids.cpu(), real.cpu(), strict=True)]

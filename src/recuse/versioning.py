@@ -1,0 +1,105 @@
+"""DVC and git."""
+
+import hashlib
+import logging
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any
+
+import psutil
+import yaml
+
+from recuse.errors import RecuseError
+from recuse.files import write_text
+from recuse.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def _repository(workspace: Workspace, doing: str) -> Iterator[Any]:
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    logging.getLogger("dvc").setLevel(logging.ERROR)
+    try:
+        with redirect_stdout(sys.stderr), Repo(str(workspace.root)) as repo:
+            repo.scm_context.quiet = True
+            yield repo
+    except DvcException as error:
+        raise RecuseError(f"DVC could not {doing}: {error}") from error
+
+
+def _has_remote(repo: Any) -> bool:
+    return bool(repo.config["core"].get("remote"))
+
+
+def data_hash(workspace: Workspace) -> str | None:
+    pointer = workspace.root / "data.dvc"
+    return yaml.safe_load(pointer.read_bytes())["outs"][0]["md5"] if pointer.exists() else None
+
+
+def git_commit(workspace: Workspace) -> str | None:
+    found = subprocess.run(["git", "rev-parse", "HEAD"], cwd=workspace.root, capture_output=True, text=True)
+    return found.stdout.strip() if found.returncode == 0 else None
+
+
+def restore_data(workspace: Workspace) -> None:
+    """Bring `data/` to the version in `data.dvc`, when git has moved that pointer or the folder is missing.
+
+    DVC's checkout overwrites edited files without asking, so it runs only when none would be lost.
+    """
+    from dvc.exceptions import CheckoutError
+
+    wanted, seen = data_hash(workspace), workspace.state / "data-version"
+    files = [path for path in workspace.data.rglob("*") if path.is_file()]
+    if wanted is None or (files and seen.exists() and seen.read_text(encoding="utf-8") == wanted):
+        return
+    target = [str(workspace.root / "data.dvc")]
+    with _repository(workspace, "restore data/") as repo:
+        if files and not repo.status(target):
+            return
+        for path in files:
+            if not repo.cache.local.exists(hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()):
+                raise RecuseError(
+                    f"data.dvc names another version of the data, and {path} has changes that are in no version. "
+                    "Keep them with `dvc add data`, or drop them with `dvc checkout --force data.dvc`."
+                )
+        if _has_remote(repo):
+            repo.fetch(target)
+        with suppress(CheckoutError):  # the caller rebuilds what it can from the sources
+            repo.checkout(target)
+
+
+def commit_data(workspace: Workspace) -> None:
+    with _repository(workspace, "add data/") as repo:
+        repo.add(str(workspace.data))
+    write_text(workspace.state / "data-version", str(data_hash(workspace)))
+
+
+def push(workspace: Workspace) -> None:
+    with _repository(workspace, "push to its remote") as repo:
+        if _has_remote(repo):
+            logger.info("Pushed %d files to the DVC remote.", repo.push(run_cache=True))
+
+
+def reproduce(workspace: Workspace, stage: str) -> bool:
+    """Have DVC run one stage if it is out of date, and say whether that succeeded."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    command = [sys.executable, "-m", "dvc", "repro", "--single-item", stage]
+    variables = {**os.environ, "PATH": path}
+    with psutil.Popen(command, cwd=workspace.root, env=variables, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            for line in process.stdout:  # mostly DVC's advice on git
+                if line.startswith("Stage '"):
+                    logger.info("%s: %s", stage, "restored from the cache" if "is cached" in line else "unchanged")
+            return bool(process.wait() == 0)
+        except BaseException:
+            with suppress(psutil.NoSuchProcess):
+                for child in [process, *process.children(recursive=True)]:
+                    child.terminate()
+            raise

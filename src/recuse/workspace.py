@@ -1,0 +1,77 @@
+"""A git and DVC repository that holds profiles, data and results, and the lock that one run holds on it."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from recuse.errors import BadInput, RecuseError
+
+# Tells the stages that a run starts that the run holds the lock for them.
+_LOCK_VARIABLE = "RECUSE_HELD_LOCK"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    state: Path
+
+    @classmethod
+    def at(cls, root: Path) -> "Workspace":
+        return cls(root.resolve(), root.resolve() / "state")
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / "dvc.yaml").is_file() and (folder / "configs" / "default.yaml").is_file():
+                # `dvc exp run --temp` works in a copy, and DVC_ROOT names the original, which has the halts.
+                return cls(folder, Path(os.environ.get("DVC_ROOT", folder)) / "state")
+        raise BadInput(f"{Path.cwd()} is not in a recuse workspace. Make one with `recuse init DIR`.")
+
+    @property
+    def configs(self) -> Path:
+        return self.root / "configs"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def artifacts(self) -> Path:
+        return self.root / "artifacts"
+
+    @property
+    def held_by_caller(self) -> bool:
+        return os.environ.get(_LOCK_VARIABLE) == str(self._lock_file)
+
+    @property
+    def _lock_file(self) -> Path:
+        return self.root / "state" / "workspace.lock"
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """The operating system releases the lock when its holder dies, so it is never stale."""
+        path = self._lock_file
+        if self.held_by_caller:
+            yield
+            return
+        holder = path.with_suffix(".holder")
+        path.parent.mkdir(exist_ok=True)
+        try:
+            held = FileLock(path).acquire(timeout=1)
+        except Timeout:
+            who = holder.read_text(encoding="utf-8") if holder.exists() else "another process"
+            raise RecuseError(f"This workspace is held by {who}. Wait for it to end, or stop it.") from None
+        with held:
+            command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+            holder.write_text(f"process {os.getpid()} ({command})", encoding="utf-8")
+            os.environ[_LOCK_VARIABLE] = str(path)
+            try:
+                yield
+            finally:
+                del os.environ[_LOCK_VARIABLE]
