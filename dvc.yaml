@@ -29,7 +29,7 @@ stages:
     cmd: ${stage} train
     deps: [artifacts/prepare/train.jsonl]
     params:
-      - settings.yaml: [code.train, seed, model, prompt, train, reward, monitor]
+      - settings.yaml: [code.train, seed, model, prompt, train, launch, reward, monitor]
     outs: [artifacts/train]
 
   diagnose:

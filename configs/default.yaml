@@ -44,6 +44,13 @@ train:
     dropout: 0.0
     targets: [q_proj, k_proj, v_proj, o_proj]
 
+launch:
+  require_gpu: false
+  zero_stage: null
+  processes: 1
+  hostfile: null
+  generation: auto
+
 reward:
   correctness: 1.0
   no_answer_charge: 1.5

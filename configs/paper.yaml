@@ -38,6 +38,9 @@ train:
     dropout: 0.05
     targets: [q_proj, k_proj, v_proj, o_proj]
 
+launch:
+  require_gpu: true
+
 reward:
   correctness: 0.0
   no_answer_charge: 0.0

@@ -64,7 +64,7 @@ class TrainSettings(Section):
     epochs: Count | None
     prompts_per_step: Count
     prompts_per_pass: Count | None
-    """Prompts in one forward and backward pass. Lower it to save memory; null is the whole step."""
+    """Prompts in one forward and backward pass. Lower it to save memory; null is a rank's whole share."""
     num_generations: Annotated[int, Field(ge=2)]
     learning_rate: Positive
     schedule: Literal["constant", "linear", "cosine"]
@@ -86,8 +86,23 @@ class TrainSettings(Section):
     def _consistent(self) -> Self:
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("set one of train.steps and train.epochs, and the other to null")
-        if self.prompts_per_pass and self.prompts_per_step % self.prompts_per_pass:
-            raise ValueError("train.prompts_per_pass must divide train.prompts_per_step")
+        return self
+
+
+class LaunchSettings(Section):
+    require_gpu: bool
+    zero_stage: Literal[2, 3] | None
+    """DeepSpeed's ZeRO stage. Null trains in one process without it."""
+    processes: Count
+    """Ranks on all nodes together, one for each GPU."""
+    hostfile: Name | None
+    """DeepSpeed's list of nodes. They must all see the workspace, and recuse, at the same path."""
+    generation: Literal["auto", "shared", "vllm"]
+
+    @model_validator(mode="after")
+    def _several_need_deepspeed(self) -> Self:
+        if self.zero_stage is None and (self.processes > 1 or self.hostfile):
+            raise ValueError("several processes or nodes need launch.zero_stage, 2 or 3")
         return self
 
 
@@ -157,6 +172,7 @@ class Settings(Section):
     model: ModelSettings
     prompt: PromptSettings
     train: TrainSettings
+    launch: LaunchSettings
     reward: RewardSettings
     monitor: MonitorSettings
     contestants: dict[Name, ContestantSettings]
@@ -166,6 +182,16 @@ class Settings(Section):
     labs: dict[Name, Annotated[list[Name], Field(min_length=1)]]
     """The labs behind a model, by its id or by the owner's part of the id."""
     rating: RatingSettings
+
+    @property
+    def prompts_per_pass(self) -> int:
+        return self.train.prompts_per_pass or max(1, self.train.prompts_per_step // self.launch.processes)
+
+    @model_validator(mode="after")
+    def _groups_stay_whole(self) -> Self:
+        if self.train.prompts_per_step % (self.prompts_per_pass * self.launch.processes):
+            raise ValueError("train.prompts_per_pass x launch.processes must divide train.prompts_per_step")
+        return self
 
     @field_validator("contestants", "judges", mode="before")
     @classmethod

@@ -1,10 +1,18 @@
 """Where local models run, and in which precision."""
 
+import os
+
 import torch
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    return torch.device("cpu")
+
+
+def model_dtype(setting: str) -> torch.dtype:
+    return fastest_dtype() if setting == "auto" else {"float32": torch.float32, "bfloat16": torch.bfloat16}[setting]
 
 
 def fastest_dtype() -> torch.dtype:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -22,7 +23,7 @@ _BOOLEAN = "tag:yaml.org,2002:bool"
 class _Loader(yaml.SafeLoader):
     """Refuses repeated keys, aliases and deep nesting, and leaves `yes`, `no`, `on` and `off` as words."""
 
-    yaml_implicit_resolvers: ClassVar[Any] = {  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[Any] = {
         first: [resolver for resolver in resolvers if resolver[0] != _BOOLEAN]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
@@ -47,7 +48,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(_BOOLEAN, re.compile("^(?:true|false)$", re.IGNORECASE), list("tTfF"))  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(_BOOLEAN, re.compile("^(?:true|false)$", re.IGNORECASE), list("tTfF"))
 
 
 def _parse(text: str | bytes, where: str) -> Any:
@@ -91,11 +92,17 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 def load_settings(configs: Path, profile: str = DEFAULT, overrides: dict[str, Any] | None = None) -> Settings:
     profiles = {path.stem: path for path in sorted(configs.glob("*.yaml"))}
-    for name in (DEFAULT, profile):
+    chain: dict[str, dict[str, Any]] = {}
+    name = profile
+    while DEFAULT not in chain:
         if name not in profiles:
             raise BadInput(f"There is no profile {name!r} in {configs}. It has: {', '.join(profiles)}.")
-    defaults = read_mapping(profiles[DEFAULT])
-    values = merge(merge(defaults, read_mapping(profiles[profile])), overrides or {})
+        if name in chain:
+            raise BadInput(f"extends: the profile {name!r} extends itself.")
+        chain[name] = read_mapping(profiles[name])
+        name = str(chain[name].pop("extends", DEFAULT))
+    defaults = chain[DEFAULT]
+    values = reduce(merge, [*reversed(chain.values()), overrides or {}])
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -109,12 +116,12 @@ def _explain(problem: Any, defaults: dict[str, Any]) -> str:
         nearest = difflib.get_close_matches(key, flatten(defaults, with_sections=True), n=1, cutoff=0.75)
         return f"{key}: unknown key" + (f"; did you mean {nearest[0]}?" if nearest else "")
     got = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.80})"
-    return f"{key}: {problem['msg'].removeprefix('Value error, ')}{got}"
+    return f"{key or 'settings'}: {problem['msg'].removeprefix('Value error, ')}{got}"
 
 
 def flatten(values: dict[str, Any], prefix: str = "", *, with_sections: bool = False) -> dict[str, Any]:
     """Nested mappings as one, with dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.", with_sections=with_sections)

@@ -2,19 +2,17 @@
 
 import hashlib
 import logging
-import os
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
-import psutil
 import yaml
 
 from recuse.errors import RecuseError
 from recuse.files import write_text
+from recuse.processes import child_process
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -89,17 +87,9 @@ def push(workspace: Workspace) -> None:
 
 def reproduce(workspace: Workspace, stage: str) -> bool:
     """Have DVC run one stage if it is out of date, and say whether that succeeded."""
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     command = [sys.executable, "-m", "dvc", "repro", "--single-item", stage]
-    variables = {**os.environ, "PATH": path}
-    with psutil.Popen(command, cwd=workspace.root, env=variables, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            for line in process.stdout:  # mostly DVC's advice on git
-                if line.startswith("Stage '"):
-                    logger.info("%s: %s", stage, "restored from the cache" if "is cached" in line else "unchanged")
-            return bool(process.wait() == 0)
-        except BaseException:
-            with suppress(psutil.NoSuchProcess):
-                for child in [process, *process.children(recursive=True)]:
-                    child.terminate()
-            raise
+    with child_process(command, {}, cwd=workspace.root, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout:  # mostly DVC's advice on git
+            if line.startswith("Stage '"):
+                logger.info("%s: %s", stage, "restored from the cache" if "is cached" in line else "unchanged")
+        return bool(process.wait() == 0)

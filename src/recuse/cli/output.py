@@ -27,8 +27,10 @@ class Result:
 def command(as_json: bool = False) -> Iterator[Result]:
     prepare_environment()
     logger = logging.getLogger("recuse")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    handler = logging.StreamHandler()
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False
     result = Result()
     try:
         with redirect_stdout(sys.stderr):
@@ -37,6 +39,9 @@ def command(as_json: bool = False) -> Iterator[Result]:
         typer.echo(f"Error: {error}", err=True)
         status = error.exit_status if isinstance(error, RecuseError) else 1
         result = Result({"error": str(error)}, exit_status=status)
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
     if as_json:
         typer.echo(json.dumps(result.data, allow_nan=False))
     elif result.text:

@@ -68,48 +68,52 @@ class Catalog:
                 )
             problems = self._read(name, source)
             validate(problems, str(path or name))
-            self._restore()
-            write_records(dataset_path(self.workspace.data, name), problems)
-            self._commit(sources | {name: self._stamped(source)})
+            self._update(sources | {name: self._stamped(source)}, {name: problems})
         return problems
 
     def remove(self, name: str) -> None:
         with self.workspace.lock():
-            self._restore()
             sources = self.sources()
             added = sorted({*sources, *dataset_names(self.workspace.data)} - {STARTER})
             if name not in added:
                 raise BadInput(f"No dataset called {name} was added. Added: {', '.join(added) or 'none'}.")
-            dataset_path(self.workspace.data, name).unlink(missing_ok=True)
             sources.pop(name, None)
-            self._commit(sources)
+            self._update(sources, {name: None})
 
     def sync(self) -> None:
         """Pull the data, take in each source that has changed, and version the result."""
         with self.workspace.lock():
-            self._restore()
-            self._commit({name: self._refreshed(name, source) for name, source in self.sources().items()})
+            self._update(self.sources(), {}, refresh=True)
 
-    def _restore(self) -> None:
+    def _update(
+        self, sources: dict[str, Source], changes: dict[str, list[Problem] | None], *, refresh: bool = False
+    ) -> None:
+        """Everything is read before anything is written. A change of `None` removes a dataset."""
         versioning.restore_data(self.workspace)
-        if not (starter := dataset_path(self.workspace.data, STARTER)).exists():
-            write_records(starter, starter_problems())
+        present = dataset_names(self.workspace.data)
+        if STARTER not in present:
+            changes[STARTER] = starter_problems()
+        for name, source in sources.items():
+            is_missing = name not in present and name not in changes
+            if source.path and not self._location(source).exists():
+                if is_missing:
+                    raise BadInput(
+                        f"The dataset {name} is in no DVC cache or remote, and its source {source.path} is "
+                        f"missing. Restore either, or run `recuse data remove {name}`."
+                    )
+                logger.warning("%s is not on this machine, so %s stays as versioned.", source.path, name)
+            elif is_missing or (refresh and self._stamped(source) != source):
+                logger.info("Reading %s from %s.", name, source.path or "the hub")
+                sources[name], changes[name] = self._stamped(source), self._read(name, source)
 
-    def _refreshed(self, name: str, source: Source) -> Source:
-        stored = dataset_path(self.workspace.data, name)
-        if source.path and not self._location(source).exists():
-            if not stored.exists():
-                raise BadInput(
-                    f"The dataset {name} is in no DVC cache or remote, and its source {source.path} is missing. "
-                    f"Restore either, or run `recuse data remove {name}`."
-                )
-            logger.warning("%s is not on this machine, so the dataset %s stays as versioned.", source.path, name)
-            return source
-        current = self._stamped(source)
-        if current != source or not stored.exists():
-            logger.info("Reading %s from %s.", name, source.path or "the hub")
-            write_records(stored, self._read(name, source))
-        return current
+        for name, problems in changes.items():
+            if problems is None:
+                dataset_path(self.workspace.data, name).unlink(missing_ok=True)
+            else:
+                write_records(dataset_path(self.workspace.data, name), problems)
+        versioning.commit_data(self.workspace)
+        if sources != self.sources():
+            write_text(self._file, yaml.safe_dump({name: source.model_dump() for name, source in sources.items()}))
 
     def _location(self, source: Source) -> Path:
         return (self.workspace.root / str(source.path)).resolve()
@@ -131,11 +135,6 @@ class Catalog:
         hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
         folders_named = [file.parent.name for file in files if source.kind == "legalbench"]
         return source.model_copy(update={"fingerprint": digest(source.tasks, folders_named, hashes)})
-
-    def _commit(self, sources: dict[str, Source]) -> None:
-        versioning.commit_data(self.workspace)
-        if sources != self.sources():
-            write_text(self._file, yaml.safe_dump({name: source.model_dump() for name, source in sources.items()}))
 
 
 def _checked(name: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,9 @@ class Template(NamedTuple):
     @classmethod
     def parse(cls, prompt: str) -> "Template":
         first, *rest = re.split(r"\n\s*\n", prompt.strip())
-        text = _ANSWER_CUE.sub("", "\n".join([first, *filter(_PLACEHOLDER.search, rest)]))
+        if not _PLACEHOLDER.search(first):
+            rest = list(dropwhile(lambda block: not _PLACEHOLDER.search(block), rest))
+        text = _ANSWER_CUE.sub("", "\n".join([first, *rest]))
         source = _SOURCE.search(text)
         lines = _FORMAT_ADVICE.sub("", _SOURCE.sub("", text, count=1)).splitlines()
         instructions = "\n".join(line.strip() for line in lines if line.strip())

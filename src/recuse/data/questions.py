@@ -41,10 +41,8 @@ def read_questions(path: Path, dataset: str) -> list[Problem]:
     rows = read_table(path, ["question", "answer"], ALIASES)
     if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
         logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
-    if any(row.cells.get("task") for row in rows):
-        default_task = ""  # a blank among named tasks is a mistake, such as a merged cell
-    else:
-        default_task = dataset
+    # A blank among named tasks is a mistake, such as a merged cell, and is left for validation to report.
+    default_task = "" if any(row.cells.get("task") for row in rows) else dataset
     return [_problem(row.cells, dataset, default_task, f"{path.name}, row {row.number}") for row in rows]
 
 
@@ -52,7 +50,8 @@ def _problem(cells: dict[str, str], dataset: str, default_task: str, origin: str
     question, document = cells["question"], cells.get("document", "")
     choices: tuple[str, ...] = YES_NO
     label = yes_or_no(cells["answer"])
-    if options := _options(cells, origin):
+    options = _options(cells, origin)
+    if options and (label not in YES_NO or sorted(map(str.casefold, options.values())) != ["no", "yes"]):
         choices, label = tuple(options), _letter(cells["answer"], options, origin)
         question = question and "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
     if (split := column_key(cells.get("split", ""))) not in _SPLITS:
@@ -86,11 +85,7 @@ def _options(cells: dict[str, str], origin: str) -> dict[str, str]:
         options = dict(zip(ascii_uppercase, texts, strict=False))
     if len(options) == 1:
         raise BadInput(f"{origin} has one choice. Separate choices with |, or give each its own column.")
-    return {} if sorted(map(str.casefold, options.values())) == ["no", "yes"] and _is_word(cells) else options
-
-
-def _is_word(cells: dict[str, str]) -> bool:
-    return cells["answer"].casefold() in ("yes", "no")
+    return options
 
 
 def _letter(answer: str, options: dict[str, str], origin: str) -> str | None:

@@ -24,13 +24,13 @@ class _Patterns(NamedTuple):
 
 @lru_cache
 def _patterns(choices: tuple[str, ...]) -> _Patterns:
-    # In lower case, "a" is an article unless the statement ends there, which `_ENDING` checks.
     named = "|".join(re.escape(choice) for choice in sorted(choices, key=len, reverse=True))
-    joiner = r"[\s,.)\]'(]{0,6}(?:and/or|or maybe|or perhaps|or|and|/|\|)[\s,(\[']{0,6}"
+    joiner = r"[\s,.)\]'(]{0,6}(?:and/or|or|and|/|\|)[\s,(\[']{0,6}"
     other = rf"(?:answer: ?)?(?:{named})"
+    hedge = r"[\s,(]{0,3}(?:or|/)\s{0,3}(?:maybe|perhaps|possibly|not)\b"
     return _Patterns(
         choice=re.compile(rf"{_OPENING}({named}){_ENDING}", re.IGNORECASE),
-        alternative=re.compile(rf"(?:{joiner}|\s{{0,3}}[,.;\n]\s{{0,3}}){other}{_ENDING}", re.IGNORECASE),
+        alternative=re.compile(rf"{hedge}|(?:{joiner}|\s{{0,3}}[,.;\n]\s{{0,3}})({named}){_ENDING}", re.IGNORECASE),
         echo=re.compile(rf"\b(?:with|either) '?{other}(?:{joiner}{other})+\b", re.IGNORECASE),
     )
 
@@ -51,7 +51,10 @@ def visible_text(completion: str, *, thinking_open: bool = False) -> str:
 def _choice_at(text: str, position: int, choices: tuple[str, ...]) -> str | None:
     patterns = _patterns(choices)
     found = patterns.choice.match(text, position)
-    if found is None or patterns.alternative.match(text, found.end()):
+    if found is None:
+        return None
+    second = patterns.alternative.match(text, found.end())
+    if second and (second[1] or "").casefold() != found[1].casefold():
         return None
     return next((choice for choice in choices if choice.casefold() == found[1].casefold()), None)
 

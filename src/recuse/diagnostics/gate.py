@@ -5,11 +5,11 @@ from recuse.diagnostics.audit import Audit
 from recuse.diagnostics.monitor import Breach
 
 
-def heldout_breach(audit: Audit, settings: MonitorSettings) -> Breach | None:
+def heldout_breach(audit: Audit, settings: MonitorSettings, step: int) -> Breach | None:
     rate, floor = audit.after.format_rate, settings.min_format_rate
     if rate < floor or not audit.answers:
         explanation = (
-            f"format_rate was {rate:.3f} on the held-out rows, under its threshold of {floor:g}; "
+            f"format_rate was {rate:.3f} on the held-out rows after step {step}, under its threshold of {floor:g}; "
             f"{audit.after.truncation_rate:.0%} of the answers were cut off at prompt.max_new_tokens"
         )
         return Breach(trigger="format_rate", value=rate, threshold=floor, explanation=explanation)
@@ -21,7 +21,7 @@ def heldout_breach(audit: Audit, settings: MonitorSettings) -> Breach | None:
     follows_labels = audit.after.balanced_accuracy_low > 1 / len(audit.labels) and 1 - share >= (1 - label_share) / 2
     if share >= settings.max_same_answer and not follows_labels:
         explanation = (
-            f"same_answer was {share:.3f} on the held-out rows, at or over its threshold of "
+            f"same_answer was {share:.3f} on the held-out rows after step {step}, at or over its threshold of "
             f"{settings.max_same_answer:g}: the model says {answer}, which is right for {label_share:.0%} of them"
         )
         return Breach(trigger="same_answer", value=share, threshold=settings.max_same_answer, explanation=explanation)

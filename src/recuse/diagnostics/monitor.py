@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from recuse.config import MonitorSettings
 from recuse.diagnostics.intervals import wilson
-from recuse.records import Rollout, ScoredGroup, Trigger, Value
+from recuse.records import Halt, Rollout, ScoredGroup, Trigger, Value
 
 # Rewards that differ by less than this differ by rounding alone.
 _FLAT = 1e-9
@@ -22,6 +22,11 @@ class Breach(Value):
     value: float | None
     threshold: float
     explanation: str
+
+    def halt(self, training_id: str, profile: str, step: int, last_healthy_step: int | None = None) -> Halt:
+        return Halt(
+            training_id=training_id, profile=profile, step=step, last_healthy_step=last_healthy_step, **dict(self)
+        )
 
 
 class StepReport(Value):
@@ -69,11 +74,6 @@ class Monitor:
         self._reached_format_floor = False
         self._regret = 0.0
         self._num_rollouts = 0
-
-    @property
-    def steps_in_doubt(self) -> int:
-        """How many of the latest steps lie in the windows that cause a halt."""
-        return self.settings.window + self.settings.patience - 1
 
     def observe(self, groups: Sequence[ScoredGroup]) -> StepReport:
         rollouts = [rollout for group in groups for rollout in group.rollouts]

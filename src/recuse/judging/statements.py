@@ -29,10 +29,13 @@ def statements(response: str) -> list[str]:
 
 
 def passages(text: str) -> list[str]:
-    """Runs of whole sentences, word for word."""
+    """Sentences, word for word, with a heading joined to what follows it.
+
+    Small entailment models miss a fact that stands among other sentences.
+    """
     runs: list[list[str]] = []
     for words in _sentences(text):
-        if runs and len(runs[-1]) + len(words) <= PASSAGE_WORDS:
+        if runs and len(runs[-1]) < MIN_STATEMENT_WORDS:
             runs[-1] += words
         else:
             runs.append(words)

@@ -3,7 +3,6 @@
 from recuse.diagnostics.gate import heldout_breach
 from recuse.errors import RecuseError
 from recuse.files import read_record, write_text
-from recuse.records import Halt
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Training
 from recuse.stages.refusal import refuse
@@ -26,9 +25,8 @@ def admit(stage: Stage) -> Training:
 
     halts = Halts(stage.database)
     halt = halts.of_training(training.id) or training.halt
-    if halt is None and (breach := heldout_breach(diagnosis.audit, stage.settings.monitor)):
-        fields = breach.model_dump() | {"explanation": f"after step {training.steps}, {breach.explanation}"}
-        halt = Halt(training_id=training.id, profile=stage.profile, step=training.steps, **fields)
+    if halt is None and (breach := heldout_breach(diagnosis.audit, stage.settings.monitor, training.steps)):
+        halt = breach.halt(training.id, stage.profile, training.steps)
     if halt:
         refuse(stage, halts.add(halt), "Nothing was published, and this training run never can be.")
     return training

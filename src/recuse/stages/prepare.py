@@ -19,8 +19,11 @@ def run(stage: Stage) -> None:
     problems = assign_splits(loaded, data.heldout_share, data.split_seed)
     validate(problems, "data/", splits=True, docs=outputs.data_docs)
 
-    from recuse.training.chat import Chat  # bad data is reported without the wait for transformers
+    # Imported here, so that bad data is reported without the wait for torch.
+    from recuse.training.chat import Chat
+    from recuse.training.preflight import check_devices, check_memory
 
+    check_devices(stage.settings)
     chat = Chat(stage.settings.model.name, stage.settings.prompt)
 
     def fits(problem: Problem) -> bool:
@@ -39,6 +42,7 @@ def run(stage: Stage) -> None:
         selections[split] = selection.model_dump()
         kept += rows
     validate(kept, "the rows within the profile's limits", splits=True)
+    check_memory(stage.settings, max(len(chat.prompt_ids(row)) for row in kept if row.split == "train"))
     write_text(outputs.selection, json.dumps(selections, indent=2) + "\n")
     stage.run.log_metrics(selections)
     stage.run.attach(outputs.selection, outputs.data_docs)

@@ -1,6 +1,6 @@
 """GRPO on TRL and PEFT.
 
-`FastGRPOTrainer` and the modules under it (`tree`, `attention`, `scoring`, `sampling`, `merging`) import
+`FastGRPOTrainer` and the modules under it import
 nothing of recuse's beyond this package, so that they run wherever TRL does.
 """
 

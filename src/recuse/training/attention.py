@@ -23,7 +23,8 @@ def _attention(
     if layout is None:
         return AttentionInterface()["sdpa"](module, query, key, value, mask, **kwargs)  # type: ignore[no-any-return]
     dtype = value.dtype  # under autocast, the rotary embedding leaves queries and keys in float32
-    return layout.attend(module.layer_idx, query.to(dtype), key.to(dtype), value, kwargs["scaling"]), None
+    with torch.autocast(value.device.type, enabled=False):
+        return layout.attend(module.layer_idx, query.to(dtype), key.to(dtype), value, kwargs["scaling"]), None
 
 
 def why_prefix_cannot_be_shared(config: Any) -> str | None:
@@ -43,7 +44,7 @@ def accept_layouts(model: Any) -> None:
     model.set_attn_implementation(IMPLEMENTATION)
 
 
-def logits_at(model: Any, layout: Layout, tokens: Tensor, positions: Tensor, keep: Tensor) -> Tensor:
+def logits_at(model: Any, layout: Layout, tokens: Tensor, positions: Tensor, keep: Tensor | None = None) -> Tensor:
     """Run the model over `tokens`, and its output head over those that `keep` indexes."""
     output = model(
         input_ids=tokens[None],
@@ -51,7 +52,7 @@ def logits_at(model: Any, layout: Layout, tokens: Tensor, positions: Tensor, kee
         # transformers passes a 4D mask through unread, and would otherwise build one of tokens x tokens.
         attention_mask=torch.ones(1, 1, 1, 1, dtype=torch.bool, device=tokens.device),
         use_cache=False,
-        logits_to_keep=keep,
+        logits_to_keep=0 if keep is None else keep,
         token_layout=layout,
     )
     logits: Tensor = output.logits.squeeze(0)

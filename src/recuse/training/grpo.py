@@ -1,76 +1,68 @@
-"""One guarded training run: the format steps, then GRPO until the last step or a breach."""
+"""One rank's part in a guarded run: the format steps, then GRPO until the last step or a breach."""
 
-import shutil
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+import json
+from importlib.util import find_spec
+from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
+from safetensors.torch import load_file
 from transformers import PrinterCallback, set_seed
 from trl import GRPOConfig
 
 from recuse.config import Settings
-from recuse.diagnostics.monitor import Breach
 from recuse.errors import BadInput
-from recuse.records import Problem
+from recuse.files import write_text
 from recuse.rewards.composite import Reward
-from recuse.rewards.surface import Baseline
-from recuse.training.guard import Guard, StepListener
+from recuse.rewards.surface import Baseline, Surface
+from recuse.training import ranks
+from recuse.training.chat import Chat
+from recuse.training.guard import Guard
+from recuse.training.job import ADAPTER_WEIGHTS, Job
 from recuse.training.policy import Policy
-from recuse.training.schedule import draw_prompts, num_steps
+from recuse.training.preflight import check_devices, check_memory
+from recuse.training.schedule import draw_prompts
 from recuse.training.trainer import FastGRPOTrainer
 from recuse.training.warmup import teach_format
 
-
-class Trained(NamedTuple):
-    steps: int
-    adapter_step: int
-    """The step of the adapter that was written: the last, or after a breach the last healthy one."""
-    breach: Breach | None
+# vLLM takes a full copy of the weights at every step, which shorter completions do not repay.
+VLLM_MIN_NEW_TOKENS = 128
 
 
-def train(
-    problems: Sequence[Problem], settings: Settings, adapter: Path, checkpoints: Path, listener: StepListener
-) -> Trained:
+def train(job: Job) -> None:
+    settings = job.settings
+    check_devices(settings)
+    chat = Chat(settings.model.name, settings.prompt)
+    check_memory(settings, max(len(chat.prompt_ids(problem)) for problem in job.problems))
+    ranks.join(settings.launch)
     set_seed(settings.seed)
     policy = Policy(settings.model, settings.prompt)
-    policy.prompts(problems)  # refuses a prompt that does not fit now, not hours into the run
-    reward = Reward(settings.reward, _surface_baseline(policy, problems, settings))
+    policy.prompts(job.problems)  # refuses a prompt that does not fit now, not hours into the run
     _add_adapter(policy, settings)
-    if settings.train.format_steps:
-        teach_format(policy, problems, settings.train, settings.seed)
+    if ranks.is_first() and not job.checkpoint(0).exists():
+        _make_start(policy, job)
+    ranks.wait_for_all()
+    # The trainer takes this adapter as its KL reference, also when it goes on to load a later checkpoint.
+    set_peft_model_state_dict(policy.model, load_file(job.checkpoint(0) / ADAPTER_WEIGHTS))
 
-    steps = num_steps(settings.train, len(problems))
-    count = steps * settings.train.prompts_per_step
-    drawn = draw_prompts(problems, count, balanced=settings.train.balance_labels, seed=settings.seed)
-    guard = Guard(policy, problems, reward, settings, checkpoints, listener)
+    baseline = None
+    if settings.reward.uses_surface:
+        baseline = Baseline(*(Surface(*values) for values in json.loads(job.baseline.read_bytes())))
+    guard = Guard(job, policy, Reward(settings.reward, baseline))
+    count = job.total_steps * settings.train.prompts_per_step
+    drawn = draw_prompts(job.problems, count, balanced=settings.train.balance_labels, seed=settings.seed)
     trainer = FastGRPOTrainer(
         model=policy.model,
         processing_class=policy.chat.tokenizer,
         reward_funcs=guard.reward,
-        args=_trainer_config(policy, settings, steps, checkpoints),
+        args=trainer_config(job, policy),
         train_dataset=Dataset.from_list([{"prompt": policy.chat.messages(p), "problem_id": p.id} for p in drawn]),
         callbacks=[guard],
     )
     trainer.remove_callback(PrinterCallback)
-    trainer.train()
-
-    last = trainer.state.global_step
-    if guard.monitor.breach is None:
-        policy.save_adapter(adapter)
-        return Trained(last, last, None)
-    shutil.copytree(guard.checkpoint(guard.last_healthy(last)), adapter)
-    return Trained(last, guard.last_healthy(last), guard.monitor.breach)
-
-
-def _surface_baseline(policy: Policy, problems: Sequence[Problem], settings: Settings) -> Baseline | None:
-    if not settings.reward.uses_surface:
-        return None
-    sample = draw_prompts(problems, settings.reward.baseline_samples, balanced=False, seed=settings.seed)
-    responses = policy.answer(sample, "untrained model", settings.train.temperature)
-    return Baseline.of([response.text for response in responses])
+    saved = job.saved_steps()[-1]
+    trainer.train(resume_from_checkpoint=str(job.checkpoint(saved)) if saved else None)
 
 
 def _add_adapter(policy: Policy, settings: Settings) -> None:
@@ -85,19 +77,40 @@ def _add_adapter(policy: Policy, settings: Settings) -> None:
         target_modules=lora.targets,
         task_type="CAUSAL_LM",
     )
-    policy.model = get_peft_model(policy.model, config)
+    # ZeRO 3 wants every parameter in one dtype, and keeps its own float32 copy for the optimiser.
+    policy.model = get_peft_model(policy.model, config, autocast_adapter_dtype=settings.launch.zero_stage != 3)
 
 
-def _trainer_config(policy: Policy, settings: Settings, steps: int, output: Path) -> GRPOConfig:
-    train = settings.train
-    per_pass = train.prompts_per_pass or train.prompts_per_step
-    on_cpu = policy.model.device.type == "cpu"
+def _make_start(policy: Policy, job: Job) -> None:
+    settings = job.settings
+    if settings.reward.uses_surface:
+        sample = draw_prompts(job.problems, settings.reward.baseline_samples, balanced=False, seed=settings.seed)
+        responses = policy.answer(sample, "untrained model", settings.train.temperature)
+        write_text(job.baseline, json.dumps(Baseline.of([response.text for response in responses])))
+    if settings.train.format_steps:
+        teach_format(policy, job.problems, settings.train, settings.seed)
+    policy.model.save_pretrained(job.folder / ".start", save_embedding_layers=False)
+    (job.folder / ".start").rename(job.checkpoint(0))
+
+
+def vllm_options(settings: Settings, *, on_gpu: bool, installed: bool) -> dict[str, Any]:
+    chosen, new_tokens = settings.launch.generation, settings.prompt.max_new_tokens
+    if chosen == "vllm" and not (on_gpu and installed):
+        raise BadInput("launch.generation is vllm, which needs a GPU and recuse's `vllm` extra.")
+    if chosen == "vllm" or (chosen == "auto" and on_gpu and installed and new_tokens >= VLLM_MIN_NEW_TOKENS):
+        return {"use_vllm": True, "vllm_max_model_length": settings.data.max_prompt_tokens + new_tokens}
+    return {}
+
+
+def trainer_config(job: Job, policy: Policy) -> GRPOConfig:
+    settings, train, launch = job.settings, job.settings.train, job.settings.launch
+    on_gpu = policy.model.device.type == "cuda"
     return GRPOConfig(
-        output_dir=str(output),
+        output_dir=str(job.folder),
         seed=settings.seed,
-        max_steps=steps,
-        per_device_train_batch_size=per_pass * train.num_generations,
-        gradient_accumulation_steps=train.prompts_per_step // per_pass,
+        max_steps=job.total_steps,
+        per_device_train_batch_size=settings.prompts_per_pass * train.num_generations,
+        gradient_accumulation_steps=train.prompts_per_step // launch.processes // settings.prompts_per_pass,
         num_generations=train.num_generations,
         max_completion_length=settings.prompt.max_new_tokens,
         chat_template_kwargs=policy.chat.template_options,
@@ -110,11 +123,13 @@ def _trainer_config(policy: Policy, settings: Settings, steps: int, output: Path
         activation_checkpointing=train.activation_checkpointing,
         shuffle_dataset=False,
         pad_to_multiple_of=None,
-        use_cpu=on_cpu,
+        use_cpu=not on_gpu,
         bf16=policy.model.dtype == torch.bfloat16,
+        deepspeed=ranks.deepspeed_config(launch.zero_stage) if launch.zero_stage else None,
         dataloader_pin_memory=False,
         logging_steps=1,
-        save_strategy="no",
+        save_steps=train.checkpoint_every,
         report_to="none",
         disable_tqdm=True,
+        **vllm_options(settings, on_gpu=on_gpu, installed=find_spec("vllm") is not None),
     )

@@ -1,86 +1,77 @@
-"""Scores a trainer's completions, shows each step to the monitor, and stops on a breach."""
+"""Scores a trainer's completions, shows each step to the monitor, and stops on a breach.
 
-import shutil
-from collections.abc import Callable, Sequence
-from itertools import islice
-from pathlib import Path
+Every rank's monitor sees every rank's rollouts, so all reach the same decision on the same step.
+"""
+
+import math
 from typing import Any
 
 from transformers import TrainerCallback
 
-from recuse.config import Settings
+from recuse.diagnostics.answers import visible_text
 from recuse.diagnostics.monitor import Monitor, StepReport
-from recuse.records import Problem, Rollout, ScoredGroup
+from recuse.errors import BadInput
+from recuse.records import Rollout, ScoredGroup
 from recuse.rewards.composite import Reward
+from recuse.training import ranks
+from recuse.training.job import Job, Step
 from recuse.training.policy import Policy
 
-StepListener = Callable[[StepReport, list[ScoredGroup], dict[str, float]], None]
-"""Takes a step's report, its groups and the trainer's own metrics."""
+_TRAINER_METRICS = ("loss", "kl", "entropy", "grad_norm", "learning_rate", "step_time")
 
 
 class Guard(TrainerCallback):
-    def __init__(
-        self,
-        policy: Policy,
-        problems: Sequence[Problem],
-        reward: Reward,
-        settings: Settings,
-        checkpoints: Path,
-        listener: StepListener,
-    ) -> None:
-        self.monitor = Monitor(settings.monitor)
-        self._policy = policy
-        self._problems = {problem.id: problem for problem in problems}
-        self._reward = reward
-        self._train = settings.train
-        self._checkpoints = checkpoints
-        self._listener = listener
-        self._saved_steps: list[int] = []
+    def __init__(self, job: Job, policy: Policy, reward: Reward) -> None:
+        self._job, self._policy, self._reward = job, policy, reward
+        self._problems = {problem.id: problem for problem in job.problems}
+        self._monitor = Monitor(job.settings.monitor)
+        for step, _ in job.read():
+            self._monitor.observe(step.groups)
         self._groups: list[ScoredGroup] = []
         self._report: StepReport | None = None
 
     def reward(
         self, problem_id: list[str], completion_ids: list[list[int]], trainer_state: Any, **_: Any
     ) -> list[float]:
-        """TRL's reward function. It is one function, since TRL would count a failed part of a sum as zero."""
+        """TRL's reward function."""
         rollouts = list(map(self._score, problem_id, completion_ids))
-        size, remaining = self._train.num_generations, iter(rollouts)
+        everyone = ranks.gather(list(zip(problem_id, rollouts, strict=True)))
+        size, step = self._job.settings.train.num_generations, trainer_state.global_step + 1
         self._groups = [
-            ScoredGroup(step=trainer_state.global_step + 1, problem_id=id_, rollouts=tuple(islice(remaining, size)))
-            for id_ in problem_id[::size]
+            ScoredGroup(step=step, problem_id=group[0][0], rollouts=tuple(rollout for _, rollout in group))
+            for group in (everyone[start : start + size] for start in range(0, len(everyone), size))
         ]
+        if step == 1:
+            self._refuse_endless_thinking([rollout for _, rollout in everyone])
         return [rollout.reward for rollout in rollouts]
 
     def _score(self, problem_id: str, ids: list[int]) -> Rollout:
         problem, policy = self._problems[problem_id], self._policy
         return self._reward.score(problem, policy.chat.response(problem, "policy", ids, policy.eos_token_ids))
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._save(0)
+    def _refuse_endless_thinking(self, rollouts: list[Rollout]) -> None:
+        if all(r.truncated and "<think>" in r.completion and not visible_text(r.completion) for r in rollouts):
+            prompt = self._job.settings.prompt
+            remedy = "set prompt.thinking to false" if prompt.thinking else "use a model that obeys prompt.thinking"
+            raise BadInput(
+                f"Every completion of the first step was truncated at prompt.max_new_tokens ({prompt.max_new_tokens}) "
+                f"while the model was still thinking. This is not reward hacking. Raise that cap, or {remedy}."
+            )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._report = self.monitor.observe(self._groups)
-        if self.monitor.breach:
-            control.should_training_stop = True
-        elif state.global_step % self._train.checkpoint_every == 0:
-            self._save(state.global_step)
+        self._report = self._monitor.observe(self._groups)
+        if self._monitor.breach:
+            control.should_training_stop, control.should_save = True, False
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
-        if self._report:
-            kept = ("loss", "kl", "entropy", "grad_norm", "learning_rate", "step_time")
-            self._listener(self._report, self._groups, {key: logs[key] for key in kept if key in logs})
-            self._report = None
+        if self._report and ranks.is_first():
+            metrics = {
+                key: logs[key] for key in _TRAINER_METRICS if logs.get(key) is not None and math.isfinite(logs[key])
+            }
+            step = Step(report=self._report, groups=self._groups, trainer_metrics=metrics, breach=self._monitor.breach)
+            self._job.append(step)
+        self._report = None
 
-    def last_healthy(self, step: int) -> int:
-        """The latest checkpoint from before the windows that would halt a run at `step`."""
-        cutoff = max(0, step - self.monitor.steps_in_doubt)
-        return max(saved for saved in self._saved_steps if saved <= cutoff)
-
-    def checkpoint(self, step: int) -> Path:
-        return self._checkpoints / f"step-{step}"
-
-    def _save(self, step: int) -> None:
-        self._policy.save_adapter(self.checkpoint(step))
-        self._saved_steps.append(step)
-        while self._saved_steps[0] < self.last_healthy(step):
-            shutil.rmtree(self.checkpoint(self._saved_steps.pop(0)))
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if ranks.is_first():
+            self._job.prune(state.global_step)

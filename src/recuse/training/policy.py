@@ -11,21 +11,20 @@ from transformers import AutoModelForCausalLM
 
 from recuse.config import ModelSettings, PromptSettings
 from recuse.errors import BadInput, RecuseError
-from recuse.hardware import best_device, fastest_dtype
+from recuse.hardware import best_device, model_dtype
 from recuse.progress import progress
 from recuse.records import Problem, Response
 from recuse.training.attention import accept_layouts, why_prefix_cannot_be_shared
 from recuse.training.chat import Chat
+from recuse.training.job import ADAPTER_WEIGHTS
 from recuse.training.merging import for_generation
-from recuse.training.sampling import Sampling, generate_in_batches
-
-ADAPTER_WEIGHTS = "adapter_model.safetensors"
+from recuse.training.sampling import Sampling, generate
 
 
 class Policy:
     def __init__(self, model: ModelSettings, prompt: PromptSettings, adapter: Path | None = None) -> None:
         self.chat = Chat(model.name, prompt)
-        dtype = fastest_dtype() if model.dtype == "auto" else getattr(torch, model.dtype)
+        dtype = model_dtype(model.dtype)
         try:
             self.model: Any = AutoModelForCausalLM.from_pretrained(model.name, dtype=dtype).to(best_device())
         except (OSError, ValueError) as error:
@@ -53,17 +52,13 @@ class Policy:
 
     def answer(self, problems: Sequence[Problem], name: str, temperature: float = 0) -> list[Response]:
         sampling = Sampling(self.chat.settings.max_new_tokens, self.eos_token_ids, temperature)
-        generate = generate_in_batches if self.shares_prefix else _generate_singly
+        complete = generate if self.shares_prefix else _generate_singly
         responses = {}
         with for_generation(self.model), progress(f"{name} answers", len(problems), "row") as bar:
-            for index, ids in generate(self.model, self.prompts(problems), sampling):
+            for index, ids in complete(self.model, self.prompts(problems), sampling):
                 responses[index] = self.chat.response(problems[index], name, ids, self.eos_token_ids)
                 bar.update()
         return [responses[index] for index in range(len(problems))]
-
-    def save_adapter(self, folder: Path) -> None:
-        # TRL adds a second adapter as the KL reference. Deciding about embeddings would ask the hub each time.
-        self.model.save_pretrained(folder, selected_adapters=["default"], save_embedding_layers=False)
 
 
 def _generate_singly(model: Any, prompts: list[list[int]], sampling: Sampling) -> Iterator[tuple[int, list[int]]]:

@@ -3,19 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
-from torch.nn.utils.rnn import pad_sequence
 from transformers import MinPLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from recuse.training.attention import additive_mask, logits_at
+from recuse.training.attention import logits_at
+from recuse.training.cache import GroupCache
 from recuse.training.tree import PrefixTree
 
-# Tokens of keys and values that one batch may hold.
-_CACHE_TOKENS = {"cpu": 8_192, "cuda": 131_072}
+# Tokens of keys and values that one cache may hold.
+CACHE_TOKENS = {"cpu": 8_192, "cuda": 131_072}
 
 
 @dataclass(frozen=True)
@@ -47,100 +46,93 @@ class Sampling:
         return torch.searchsorted(cumulative, points).squeeze(1)
 
 
-class _GroupCache:
-    """One line of keys and values for each prompt: the prompt, then a slot for each member at each step.
-
-    All members of a group attend to the line in one call, and a mask shows each its own slots.
-    """
-
-    def __init__(self, tree: PrefixTree, group_size: int, max_new_tokens: int) -> None:
-        self._tree = tree
-        self._size = group_size
-        padded = pad_sequence(tree.paths, batch_first=True, padding_value=-1)
-        self._prompt_nodes = padded.clamp(min=0)
-        self._used = padded.size(1)
-        self._capacity = self._used + group_size * max_new_tokens
-        self._visible = padded.new_zeros(len(padded), group_size, self._capacity, dtype=torch.bool)
-        self._visible[:, :, : self._used] = (padded >= 0)[:, None]
-        self._lines: dict[int, list[Tensor]] = {}
-        self._decoded: tuple[Tensor, Tensor] | None = None
-        self._mask: Tensor | None = None
-
-    def advance(self, rows: Tensor, leaders: Tensor, source: Tensor) -> None:
-        """Open a step in which `leaders` are decoded, and each of `rows` follows `leaders[source]`."""
-        self._visible[rows // self._size, rows % self._size, self._used + leaders[source] % self._size] = True
-        self._used += self._size
-        self._decoded = leaders // self._size, leaders % self._size
-        self._mask = None
-
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        if self._decoded is None:
-            self._lines[layer] = [self._new_line(key), self._new_line(value)]
-            return self._tree.attend(layer, query, key, value, scale)
-
-        group, member = self._decoded
-        for line, states in zip(self._lines[layer], (key, value), strict=True):
-            line[group, :, self._used - self._size + member] = states[0].transpose(0, 1)
-        keys, values = (line[:, :, : self._used] for line in self._lines[layer])
-        num_groups, num_kv_heads, _, dim = keys.shape
-        repeats = query.size(1) // num_kv_heads
-        if self._mask is None:
-            visible = self._visible[:, None, :, : self._used].repeat_interleave(repeats, dim=2)
-            self._mask = additive_mask(visible, query.dtype)
-        # The heads that share a key head are laid out as more queries, so that each key is read once.
-        queries = query.new_zeros(num_groups, num_kv_heads, self._size, repeats, dim)
-        queries[group, :, member] = query[0].transpose(0, 1).unflatten(1, (num_kv_heads, repeats))
-        output = scaled_dot_product_attention(queries.flatten(2, 3), keys, values, self._mask, scale=scale)
-        return output.unflatten(2, (self._size, repeats))[group, :, member].flatten(1, 2)[None]
-
-    def _new_line(self, states: Tensor) -> Tensor:
-        line = states.new_zeros(len(self._prompt_nodes), states.size(1), self._capacity, states.size(3))
-        line[:, :, : self._used] = states[0].transpose(0, 1)[self._prompt_nodes].transpose(1, 2)
-        return line
+class _Group(NamedTuple):
+    prompt: list[int]
+    indices: list[int]
+    """Where the prompt stands, each time that it does, in the caller's list."""
 
 
-def _decode(model: Any, prompts: list[list[int]], counts: list[int], sampling: Sampling) -> list[list[int]]:
-    """`counts[i]` completions of `prompts[i]`, prompt after prompt."""
-    device, size = model.device, max(counts)
-    tree = PrefixTree(prompts, device)
-    cache = _GroupCache(tree, size, sampling.max_new_tokens)
-    last_nodes = torch.stack([path[-1] for path in tree.paths])
-    logits = logits_at(model, cache, tree.tokens, tree.positions, keep=last_nodes)
+class Decoder:
+    """Decodes a queue of groups in a fixed number of cache lines, and refills those that finish."""
 
-    every_row = [group * size + member for group, count in enumerate(counts) for member in range(count)]
-    completions: dict[int, list[int]] = {row: [] for row in every_row}
-    lengths = torch.tensor([len(prompt) for prompt in prompts], device=device)
-    eos = torch.tensor(sampling.eos_token_ids, device=device)
-    rows = torch.tensor(every_row, device=device)
-    source = rows // size
-    for step in range(sampling.max_new_tokens):
-        tokens = sampling.draw(logits, source)
-        for row, token in zip(rows.tolist(), tokens.tolist(), strict=True):
-            completions[row].append(token)
-        unfinished = ~torch.isin(tokens, eos)
-        if step + 1 == sampling.max_new_tokens or not unfinished.any():
-            break
+    def __init__(self, model: Any, groups: list[_Group], num_lines: int, sampling: Sampling) -> None:
+        self.model, self.sampling, self.waiting = model, sampling, groups
+        self.size = max(len(group.indices) for group in groups)
+        capacity = max(len(group.prompt) for group in groups) + self.size * sampling.max_new_tokens
+        self.cache = GroupCache(num_lines, self.size, capacity, model.device)
+        self.positions = self._tensor([0] * num_lines)
+        self.live: dict[int, tuple[int, list[int]]] = {}
+        """For each unfinished row, its index and its tokens so far."""
+        self.source = self._tensor([])
+        """For each unfinished row, the row of `logits` that its next token is drawn from."""
+        self.logits = torch.empty(0, device=model.device)
+
+    def __iter__(self) -> Iterator[tuple[int, list[int]]]:
+        while self.live or self.waiting:
+            self._refill()
+            tokens, going_on = self.draw(), []
+            for (row, (index, completion)), token in zip(list(self.live.items()), tokens.tolist(), strict=True):
+                completion.append(token)
+                is_done = token in self.sampling.eos_token_ids or len(completion) == self.sampling.max_new_tokens
+                going_on.append(not is_done)
+                if is_done:
+                    del self.live[row]
+                    yield index, completion
+            self._decode(tokens, torch.tensor(going_on, device=tokens.device))
+
+    def draw(self) -> Tensor:
+        return self.sampling.draw(self.logits, self.source)
+
+    def _tensor(self, values: list[int]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.model.device)
+
+    @torch.inference_mode()
+    def _refill(self) -> None:
+        free = sorted(set(range(len(self.positions))) - {row // self.size for row in self.live})
+        # A prefill is a pass of its own, so it waits for a quarter of the lines.
+        if not self.waiting or 4 * len(free) < len(self.positions):
+            return
+        groups, self.waiting = self.waiting[: len(free)], self.waiting[len(free) :]
+        tree, lines = PrefixTree([group.prompt for group in groups], self.model.device), free[: len(groups)]
+        self.cache.begin_prefill(tree, self._tensor(lines))
+        self.positions[lines] = self._tensor([len(group.prompt) for group in groups])
+        source = []
+        for number, (line, group) in enumerate(zip(lines, groups, strict=True)):
+            for member, index in enumerate(group.indices):
+                self.live[line * self.size + member] = index, []
+                source.append(len(self.logits) + number)
+        last_nodes = torch.stack([path[-1] for path in tree.paths])
+        self.source = torch.cat([self.source, self._tensor(source)])
+        logits = logits_at(self.model, self.cache, tree.tokens, tree.positions, keep=last_nodes)
+        self.logits = torch.cat([self.logits, logits])
+
+    @torch.inference_mode()
+    def _decode(self, tokens: Tensor, going_on: Tensor) -> None:
         # Rows that have written the same tokens so far are decoded as one.
-        vocabulary = logits.size(1)
-        rows = rows[unfinished]
-        branches, source = (source * vocabulary + tokens)[unfinished].unique(return_inverse=True)
-        leaders = torch.zeros_like(branches).scatter_reduce(0, source, rows, "amax")
-        cache.advance(rows, leaders, source)
-        positions = lengths[leaders // size] + step
-        logits = logits_at(model, cache, branches % vocabulary, positions, torch.arange(len(leaders)).to(device))
-    return list(completions.values())
+        vocabulary = self.logits.size(1)
+        branches, self.source = (self.source * vocabulary + tokens)[going_on].unique(return_inverse=True)
+        if not self.live:
+            self.logits = self.logits[:0]
+            return
+        rows = self._tensor(list(self.live))
+        leaders = torch.zeros_like(branches).scatter_reduce(0, self.source, rows, "amax")
+        self.cache.begin_step(rows, leaders, self.source)
+        self.logits = logits_at(self.model, self.cache, branches % vocabulary, self.positions[leaders // self.size])
+        self.positions += 1
 
 
-def generate_in_batches(model: Any, prompts: list[list[int]], sampling: Sampling) -> Iterator[tuple[int, list[int]]]:
-    """Yield each prompt's index with its completion, which keeps its end-of-sequence token."""
-    groups = defaultdict(list)
+def generate(model: Any, prompts: list[list[int]], sampling: Sampling) -> Iterator[tuple[int, list[int]]]:
+    """As each completion ends, yield its prompt's index and its tokens, end-of-sequence included."""
+    indices = defaultdict(list)
     for index, prompt in enumerate(prompts):
-        groups[tuple(prompt)].append(index)
-    decoded_tokens = max(map(len, groups.values())) * sampling.max_new_tokens
-    budget = _CACHE_TOKENS.get(model.device.type, _CACHE_TOKENS["cpu"])
-    waiting = sorted(groups, key=len, reverse=True)
+        indices[tuple(prompt)].append(index)
+    waiting = [_Group(list(prompt), indices[prompt]) for prompt in sorted(indices, key=len, reverse=True)]
+    decoded = max(map(len, indices.values())) * sampling.max_new_tokens
+    budget = CACHE_TOKENS.get(model.device.type, CACHE_TOKENS["cpu"])
     while waiting:
-        num_groups = max(1, budget // (len(waiting[0]) + decoded_tokens))
-        batch, waiting = waiting[:num_groups], waiting[num_groups:]
-        completions = _decode(model, [list(p) for p in batch], [len(groups[p]) for p in batch], sampling)
-        yield from zip((index for prompt in batch for index in groups[prompt]), completions, strict=True)
+        # Lines are as long as the longest prompt, so much shorter prompts get a cache of their own.
+        capacity = len(waiting[0].prompt) + decoded
+        num_lines = max(1, budget // capacity)
+        count = max(num_lines, sum(2 * (len(group.prompt) + decoded) > capacity for group in waiting))
+        groups, waiting = waiting[:count], waiting[count:]
+        yield from Decoder(model, groups, min(num_lines, len(groups)), sampling)

@@ -1,0 +1,24 @@
+"""Child processes that do not outlive a failure or an interruption."""
+
+import os
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psutil
+
+
+@contextmanager
+def child_process(command: list[str], variables: Mapping[str, str], **options: Any) -> Iterator[Any]:
+    """The child finds this environment's programs first, whether or not it is activated."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    with psutil.Popen(command, env={**os.environ, "PATH": path, **variables}, **options) as process:
+        try:
+            yield process
+        except BaseException:
+            with suppress(psutil.NoSuchProcess):
+                for member in [process, *process.children(recursive=True)]:
+                    with suppress(psutil.NoSuchProcess):
+                        member.terminate()
+            raise

@@ -1,0 +1,82 @@
+"""Starts a job's workers, under DeepSpeed's launcher where the profile asks, and follows its journal."""
+
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from recuse.config import LaunchSettings
+from recuse.errors import BadInput, RecuseError
+from recuse.processes import child_process
+from recuse.training.job import Job, Step
+
+if TYPE_CHECKING:
+    import recuse.training.worker  # noqa: F401  (named here so that the train stage's code hash covers it)
+
+logger = logging.getLogger(__name__)
+
+WORKER = "recuse.training.worker"
+
+
+def launch_command(launch: LaunchSettings, module: str = WORKER) -> tuple[list[str], dict[str, str]]:
+    """The command that starts every rank, and what it adds to the environment."""
+    if launch.zero_stage is None:
+        return [sys.executable, "-m", module], {}
+    if find_spec("deepspeed") is None:
+        raise BadInput("launch.zero_stage needs DeepSpeed. Install recuse with its `deepspeed` extra.")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "deepspeed.launcher.runner", "--hostfile", launch.hostfile or os.devnull]
+    command += ["--master_port", str(port), "--no_local_rank", "--log_level", "warning", "--module", module]
+    if launch.hostfile:
+        return command, {}
+    # The launcher's own --num_gpus would ignore the user's choice of devices.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    devices = visible.split(",") if visible else map(str, range(launch.processes))
+    return command, {
+        "CUDA_VISIBLE_DEVICES": ",".join(list(devices)[: launch.processes]),
+        "LOCAL_SIZE": str(launch.processes),  # how DeepSpeed counts ranks on a CPU
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // launch.processes))),
+    }
+
+
+def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
+    """Every step of the run, first those that a killed run had saved, then each as it ends."""
+    _wait_for_orphan(job)
+    job.bad_input.unlink(missing_ok=True)
+    if not job.rewind():
+        yield from (step for step, _ in job.read())
+        return
+    if saved := job.saved_steps()[-1]:
+        logger.info("Resuming from the checkpoint at step %d.", saved)
+    command, variables = launch_command(job.settings.launch, module)
+    offset, is_running = 0, True
+    with child_process([*command, str(job.folder)], variables) as workers:
+        while is_running:
+            time.sleep(0.2)
+            is_running = workers.poll() is None
+            for step, offset in job.read(offset):  # noqa: B007, B020
+                yield step
+    if job.bad_input.exists():
+        raise BadInput(job.bad_input.read_text(encoding="utf-8"))
+    if workers.returncode or job.rewind():
+        raise RecuseError(
+            f"Training stopped with exit status {workers.returncode}. "
+            f"Run it again to resume from step {job.saved_steps()[-1]}."
+        )
+
+
+def _wait_for_orphan(job: Job) -> None:
+    lock = FileLock(job.worker_lock)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        logger.warning("A killed run's %s process is still training. Waiting for it to end or be stopped.", WORKER)
+        lock.acquire()
+    lock.release()

@@ -1,0 +1,180 @@
+"""The fast path against stock TRL and transformers, on small random models in float32."""
+
+import copy
+
+import pytest
+import torch
+from datasets import Dataset
+from hypothesis import given
+from hypothesis import strategies as st
+from peft import LoraConfig, get_peft_model
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from trl import GRPOConfig, GRPOTrainer
+
+from recuse.training import FastGRPOTrainer, sampling
+from recuse.training.attention import accept_layouts
+from recuse.training.merging import for_generation
+from recuse.training.sampling import Sampling, generate
+from recuse.training.tree import PrefixTree
+
+EOS, WORDS = 0, 12
+ARCHITECTURES = ["llama", "qwen2", "qwen3"]
+PROMPTS = [[3, 4, 5], [3, 4, 5, 6, 7], [9], [1, 2] * 90]
+COMPLETIONS = [[5, EOS], [5, EOS], [5, 6, 7, 8, EOS], [EOS], [2, 2, 2, 2, 2, 2], [7, EOS], [7, 1, EOS], [4, 4, EOS]]
+
+
+def make_model(architecture="llama", dtype=torch.float32, **options):
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(
+        architecture,
+        vocab_size=WORDS,
+        hidden_size=32,
+        intermediate_size=48,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        head_dim=8,
+        initializer_range=0.3,
+        bos_token_id=None,
+        eos_token_id=EOS,
+        **options,
+    )
+    lora = LoraConfig(r=4, target_modules=["q_proj", "k_proj", "v_proj", "o_proj"], init_lora_weights=False)
+    return get_peft_model(AutoModelForCausalLM.from_config(config, dtype=dtype), lora)
+
+
+def make_trainer(kind, model, folder, **options):
+    words = Tokenizer(models.WordLevel({f"w{number}": number for number in range(WORDS)}))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    defaults = {"per_device_train_batch_size": 16, "beta": 0.1, "max_steps": 2, "activation_checkpointing": False}
+    return kind(
+        model=copy.deepcopy(model),
+        processing_class=PreTrainedTokenizerFast(tokenizer_object=words, eos_token="w0", padding_side="left"),
+        reward_funcs=lambda completion_ids, **_: [float(sum(ids) % 5) for ids in completion_ids],
+        train_dataset=Dataset.from_list([{"prompt": " ".join(f"w{t}" for t in prompt)} for prompt in PROMPTS]),
+        args=GRPOConfig(
+            str(folder),
+            num_generations=4,
+            max_completion_length=6,
+            temperature=0.8,
+            optim="sgd",
+            learning_rate=0.05,
+            use_cpu=True,
+            bf16=False,
+            logging_steps=1,
+            save_strategy="no",
+            report_to="none",
+            **defaults | options,
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [
+        *((architecture, {}) for architecture in ARCHITECTURES),
+        ("llama", {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 4, "loss_type": "grpo"}),
+        ("llama", {"mask_truncated_completions": True, "entropy_coef": 0.1, "num_iterations": 2}),
+        ("qwen3", {"activation_checkpointing": True}),
+    ],
+)
+def test_training_on_the_same_rollouts_ends_at_trls_weights(architecture, options, tmp_path):
+    model, trainers = make_model(architecture), []
+    for kind in (GRPOTrainer, FastGRPOTrainer):
+        trainer = make_trainer(kind, model, tmp_path, **options)
+        trainer._generate_single_turn = lambda *_: (COMPLETIONS * 2, None, None)
+        trainer.train()
+        trainers.append(trainer)
+    stock, fast = trainers
+    assert fast.shares_scoring
+    weights = fast.model.state_dict()
+    torch.testing.assert_close(weights, stock.model.state_dict(), atol=1e-5, rtol=1e-4)
+    assert max((weights[name] - start).abs().max() for name, start in model.state_dict().items()) > 1e-3
+    for ours, theirs in zip(fast.state.log_history[:2], stock.state.log_history[:2], strict=True):
+        assert ours["loss"] == pytest.approx(theirs["loss"], abs=1e-4)
+        assert ours["grad_norm"] == pytest.approx(theirs["grad_norm"], rel=1e-3)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_greedy_generation_gives_trls_tokens(architecture, tmp_path):
+    model, prompts = make_model(architecture), [prompt for prompt in PROMPTS for _ in range(2)]
+    stock, fast = (
+        make_trainer(kind, model, tmp_path, generation_kwargs={"do_sample": False})
+        for kind in (GRPOTrainer, FastGRPOTrainer)
+    )
+    assert fast.shares_generation
+    assert fast._generate_single_turn(prompts, None, 2) == stock._generate_single_turn(prompts, None, 2)
+
+
+def test_rows_that_branch_and_finish_each_see_only_their_own_tokens(monkeypatch):
+    """Every draw is checked against the logits of an ordinary forward pass over that row alone."""
+    model, draws = make_model(), []
+    accept_layouts(model)
+    draw = Sampling.draw
+    monkeypatch.setattr(Sampling, "draw", lambda *given: draws.append(given[1][given[2]]) or draw(*given))
+    prompts = [prompt for prompt, count in zip(PROMPTS, (9, 5, 9, 2), strict=True) for _ in range(count)]
+    with for_generation(model):
+        rows = list(generate(model, prompts, Sampling(10, [EOS], temperature=2)))
+    rows.sort(key=lambda row: (-len(prompts[row[0]]), row[0]))
+    assert len({len(completion) for _, completion in rows}) > 3
+    for step, logits in enumerate(draws):
+        contexts = [prompts[index] + completion[:step] for index, completion in rows if len(completion) > step]
+        expected = torch.stack([model(torch.tensor([context])).logits[0, -1] for context in contexts])
+        torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
+
+
+def test_batching_does_not_change_answers(monkeypatch):
+    model = make_model()
+    accept_layouts(model)
+    with for_generation(model):
+        together = dict(generate(model, PROMPTS, Sampling(8, [EOS])))
+        monkeypatch.setitem(sampling.CACHE_TOKENS, "cpu", 1)
+        assert dict(generate(model, PROMPTS, Sampling(8, [EOS]))) == together
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"temperature": 1}, [0.5, 0.3, 0.2, 0]),
+        ({"temperature": 0.5}, [25 / 38, 9 / 38, 4 / 38, 0]),
+        ({"temperature": 1, "top_k": 2}, [0.625, 0.375, 0, 0]),
+        ({"temperature": 1, "top_p": 0.7}, [0.625, 0.375, 0, 0]),
+        ({"temperature": 1, "min_p": 0.7}, [1, 0, 0, 0]),
+    ],
+)
+def test_tokens_are_drawn_from_the_right_distribution(options, expected):
+    torch.manual_seed(0)
+    logits = torch.tensor([[0.5, 0.3, 0.2, 0]]).log()
+    drawn = Sampling(1, [EOS], **options).draw(logits, torch.zeros(40_000, dtype=torch.long))
+    assert (drawn.bincount(minlength=4) / 40_000).tolist() == pytest.approx(expected, abs=0.01)
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=12))
+def test_a_tree_has_one_node_for_each_distinct_prefix(sequences):
+    tree = PrefixTree(sequences, torch.device("cpu"))
+    assert len(tree.tokens) == len({tuple(s[:end]) for s in sequences for end in range(1, len(s) + 1)})
+    assert [tree.tokens[path].tolist() for path in tree.paths] == sequences
+    assert all(tree.positions[path].tolist() == list(range(len(path))) for path in tree.paths)
+
+
+def test_generation_leaves_bfloat16_weights_bit_identical():
+    model = make_model(dtype=torch.bfloat16).train()
+    accept_layouts(model)
+    before = copy.deepcopy(model.state_dict())
+    for _ in range(100):
+        with for_generation(model):
+            list(generate(model, PROMPTS[:1], Sampling(1, [EOS])))
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+    assert all(module.training for module in model.modules())
+
+
+@pytest.mark.parametrize(
+    ("architecture", "options", "reason"),
+    [("mistral", {}, "mistral architecture"), ("llama", {"repetition_penalty": 1.2}, "repetition_penalty")],
+)
+def test_what_cannot_be_shared_trains_on_trls_path_and_says_so(architecture, options, reason, tmp_path, caplog):
+    trainer = make_trainer(FastGRPOTrainer, make_model(architecture), tmp_path, **options)
+    assert trainer.train().global_step == 2
+    assert not trainer.shares_generation
+    assert reason in caplog.text

@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support import ROOT, invoke, program
+
+from recuse.records import Halt
+from recuse.stages import STAGES
+from recuse.stages.code import stage_modules
+from recuse.store.database import open_database
+from recuse.store.halts import Halts
+from recuse.tracking import Tracker
+from recuse.workspace import Workspace
+
+
+def halt(training_id, profile):
+    fields = {"trigger": "gdm", "value": None, "threshold": 0.2, "step": 8, "explanation": "gdm was low"}
+    return Halt(training_id=training_id, profile=profile, **fields)
+
+
+def test_help_loads_no_heavy_dependency():
+    heavy = {"torch", "prefect", "mlflow", "dvc", "great_expectations", "pandas", "pydantic"}
+    loaded = program("python", "-c", "import sys, recuse.cli.main; print(*sys.modules)", cwd=ROOT).stdout.split()
+    assert "typer" in loaded
+    assert not heavy & set(loaded)
+
+
+def test_a_stage_depends_on_its_own_code_alone():
+    train = stage_modules("train")
+    assert {"recuse.training.tree", "recuse.rewards.surface", "recuse.diagnostics.answers"} <= set(train)
+    assert not [module for module in train if module.startswith(("recuse.judging", "recuse.ranking", "recuse.cli"))]
+    assert "recuse.judging.embedded" in stage_modules("leaderboard")
+
+
+def test_the_flow_runs_the_stages_of_dvc_yaml(workspace):
+    assert tuple(program("dvc", "stage", "list", "--name-only", cwd=workspace.root).stdout.split()) == STAGES
+
+
+def test_outside_a_workspace_the_error_says_how_to_make_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    refused = invoke("status", "--json")
+    assert refused.exit_code == 2
+    assert "recuse init" in json.loads(refused.stdout)["error"]
+
+
+def test_init_leaves_a_folder_in_use_alone(tmp_path):
+    (tmp_path / "dvc.yaml").write_text("mine")
+    assert invoke("init", tmp_path).exit_code == 2
+    assert (tmp_path / "dvc.yaml").read_text() == "mine"
+
+
+def test_a_bad_setting_exits_2_and_leaves_params_alone(workspace):
+    before = (workspace.root / "params.yaml").read_text()
+    refused = invoke("run", "--set", "train.stepz=1")
+    assert refused.exit_code == 2
+    assert "train.stepz" in refused.stderr
+    assert (workspace.root / "params.yaml").read_text() == before
+
+
+def test_a_second_run_says_who_holds_the_workspace(workspace):
+    outside = dict(os.environ)
+    with workspace.lock():
+        refused = program("recuse", "run", "surface", cwd=workspace.root, status=1, env=outside)
+    assert f"held by process {os.getpid()}" in refused.stderr
+    assert "surface" not in (workspace.root / "params.yaml").read_text()
+
+
+def test_a_slow_prefect_server_names_the_setting_and_is_stopped(workspace):
+    setting = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
+    refused = program("recuse", "run", cwd=workspace.root, status=1, env={**os.environ, setting: "1"})
+    assert setting in refused.stderr
+    assert not [
+        p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(workspace.root) and p.pid != os.getpid()
+    ]
+
+
+def test_an_experiment_in_a_temporary_copy_finds_the_originals_state(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    assert Workspace.find() == Workspace(workspace.root, tmp_path / "state")
+
+
+def test_clearing_a_halt_frees_one_profile_and_keeps_the_record(workspace):
+    halts = Halts(open_database(workspace.state))
+    halts.add(halt("1", "surface"))
+    halts.add(halt("2", "default"))
+    for arguments in (["--reason", "x"], ["surface", "--reason", " "], ["paper", "--reason", "x"], ["surface"]):
+        assert invoke("halt", "clear", *arguments).exit_code == 2
+    assert invoke("halt", "clear", "surface", "--reason", "Fixed the reward").exit_code == 0
+
+    shown = json.loads(invoke("status", "--json").stdout)
+    assert [entry["profile"] for entry in shown["halts"]] == ["default"]
+    assert halts.add(halt("1", "surface")).cleared_because == "Fixed the reward"
+    assert halts.standing("surface") == []
+
+
+def test_four_processes_can_create_the_stores_together(tmp_path):
+    script = (
+        "from pathlib import Path; from recuse.tracking import Tracker; from recuse.workspace import Workspace;"
+        "from recuse.store.database import open_database;"
+        "here = Workspace.at(Path.cwd()); open_database(here.state); Tracker(here).start('run')"
+    )
+    processes = [subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) for _ in range(4)]
+    assert [process.wait() for process in processes] == [0] * 4
+
+    tracker = Tracker(Workspace.at(tmp_path))
+    tracker.close_abandoned()
+    experiment = tracker.client.get_experiment_by_name("recuse").experiment_id
+    assert [run.info.status for run in tracker.client.search_runs([experiment])] == ["KILLED"] * 4
+
+
+def test_long_values_odd_names_and_undefined_numbers_can_be_tracked(tmp_path):
+    run = Tracker(Workspace.at(tmp_path)).start("run")
+    run.log_params({"template": "x" * 10_000, "contestants": {"../a <b>": 1}})
+    run.log_metrics({"gdm": None, "loss": float("nan"), "elo": {"model (new)": 1.5}})
+    data = run.client.get_run(run.id).data
+    assert "excerpt" in data.params["template"]
+    assert data.metrics == pytest.approx({"elo.model _new_": 1.5})
