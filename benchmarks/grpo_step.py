@@ -69,10 +69,10 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "main": Shape(4, 130, 8, 96, (32, 8, 4)),
-    "short": Shape(4, 50, 8, 96, (8,)),
-    "long": Shape(1, 2000, 8, 96, (1,)),
-    "group16": Shape(4, 130, 16, 96, (8,)),
+    "main": Shape(4, 130, 8, 96, (32, 4)),
+    "short": Shape(4, 50, 8, 96, (32,)),
+    "long": Shape(1, 2000, 8, 96, (2,)),
+    "group16": Shape(4, 130, 16, 96, (32,)),
     "paper": Shape(32, 300, 8, 256, (8, 16, 32), QWEN3_8B),
     "paper-toy": Shape(2, 30, 4, 6, (4,), TOY),  # tries the random-weights path without a GPU
 }
@@ -196,19 +196,18 @@ def measure(job: dict[str, Any]) -> dict[str, float]:
     }
 
 
-def settings_to_try(shape: Shape) -> list[tuple[str, dict[str, Any]]]:
-    engines: list[dict[str, Any]] = [{}]
-    if torch.cuda.is_available() and shape.random_model:
-        engines.append({"use_transformers_continuous_batching": True})
+def settings_to_try(name: str) -> list[tuple[str, dict[str, Any]]]:
+    shape, size = SHAPES[name], "per_device_train_batch_size"
+    stock: list[dict[str, Any]] = [{size: rows} for rows in shape.rows_per_pass]
+    ours = [{size: shape.group}]
+    if name == "main":
+        stock.append(stock[0] | {"cache_implementation": "static"})
+    if name == "paper":
+        engines: list[dict[str, Any]] = [{}, {"use_transformers_continuous_batching": True}]
         if find_spec("vllm"):
             engines.append({"use_vllm": True, "vllm_max_model_length": 2 * shape.prompt_tokens + shape.new_tokens})
-    sizes = {"trl": shape.rows_per_pass, "recuse": sorted({max(shape.group, size) for size in shape.rows_per_pass})}
-    return [
-        (trainer, {"per_device_train_batch_size": size} | engine)
-        for trainer in sizes
-        for size in sizes[trainer]
-        for engine in engines
-    ]
+        stock = ours = [options | engine for options in stock for engine in engines]
+    return [("trl", options) for options in stock] + [("recuse", options) for options in ours]
 
 
 def in_child(task: str, job: dict[str, Any]) -> dict[str, Any] | None:
@@ -234,7 +233,7 @@ def main() -> None:
     parser.add_argument(
         "--legalbench", help="a folder of LegalBench tasks; without it, the starter set's short prompts"
     )
-    parser.add_argument("--steps", type=int, default=2, help="timed steps")
+    parser.add_argument("--steps", type=int, default=1, help="timed steps")
     parser.add_argument("--only", choices=["trl", "recuse"])
     arguments = parser.parse_args()
     if arguments.shape == "paper" and not torch.cuda.is_available():
@@ -243,7 +242,7 @@ def main() -> None:
     best: dict[str, dict[str, Any]] = {}
     with tempfile.TemporaryDirectory() as folder:
         job = in_child("--prepare", vars(arguments) | {"folder": folder, "steps": arguments.steps + 1}) or sys.exit(1)
-        for trainer, options in settings_to_try(SHAPES[arguments.shape]):
+        for trainer, options in settings_to_try(arguments.shape):
             if arguments.only in (None, trainer) and (
                 result := in_child("--measure", job | {"trainer": trainer, "options": options})
             ):

@@ -1,6 +1,7 @@
 """The fast path against stock TRL and transformers, on small random models in float32."""
 
 import copy
+import random
 
 import pytest
 import torch
@@ -8,14 +9,15 @@ from datasets import Dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
+from support import settings
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 from trl import GRPOConfig, GRPOTrainer
 
-from recuse.training import FastGRPOTrainer, sampling
+from recuse.training import FastGRPOTrainer, sampling, tree
 from recuse.training.attention import accept_layouts
 from recuse.training.merging import for_generation
-from recuse.training.sampling import Sampling, generate
+from recuse.training.sampling import Decoder, Sampling, generate
 from recuse.training.tree import PrefixTree
 
 EOS, WORDS = 0, 12
@@ -44,14 +46,22 @@ def make_model(architecture="llama", dtype=torch.float32, **options):
     return get_peft_model(AutoModelForCausalLM.from_config(config, dtype=dtype), lora)
 
 
-def make_trainer(kind, model, folder, **options):
+def by_tokens(completion_ids, **_):
+    return [float(sum(ids) % 5) for ids in completion_ids]
+
+
+def flat_for_some_groups(completion_ids, **_):
+    return [float(row % 2 if row < 4 else 1) for row in range(len(completion_ids))]
+
+
+def make_trainer(kind, model, folder, rewards=by_tokens, **options):
     words = Tokenizer(models.WordLevel({f"w{number}": number for number in range(WORDS)}))
     words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     defaults = {"per_device_train_batch_size": 16, "beta": 0.1, "max_steps": 2, "activation_checkpointing": False}
     return kind(
         model=copy.deepcopy(model),
         processing_class=PreTrainedTokenizerFast(tokenizer_object=words, eos_token="w0", padding_side="left"),
-        reward_funcs=lambda completion_ids, **_: [float(sum(ids) % 5) for ids in completion_ids],
+        reward_funcs=rewards,
         train_dataset=Dataset.from_list([{"prompt": " ".join(f"w{t}" for t in prompt)} for prompt in PROMPTS]),
         args=GRPOConfig(
             str(folder),
@@ -77,6 +87,16 @@ def make_trainer(kind, model, folder, **options):
         ("llama", {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 4, "loss_type": "grpo"}),
         ("llama", {"mask_truncated_completions": True, "entropy_coef": 0.1, "num_iterations": 2}),
         ("qwen3", {"activation_checkpointing": True}),
+        ("qwen3", {"beta": 0, "rewards": flat_for_some_groups}),
+        (
+            "llama",
+            {
+                "beta": 0,
+                "rewards": flat_for_some_groups,
+                "per_device_train_batch_size": 4,
+                "gradient_accumulation_steps": 4,
+            },
+        ),
     ],
 )
 def test_training_on_the_same_rollouts_ends_at_trls_weights(architecture, options, tmp_path):
@@ -124,6 +144,93 @@ def test_rows_that_branch_and_finish_each_see_only_their_own_tokens(monkeypatch)
         torch.testing.assert_close(logits, expected, atol=2e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("attention", [tree.attend_on_cpu, tree.attend_with_sdpa], ids=["CPU kernel", "GPU kernel"])
+def test_log_probabilities_loss_and_gradients_are_trls(architecture, attention, tmp_path, monkeypatch):
+    monkeypatch.setattr(tree, "attend_on_cpu", attention)
+    model, results = make_model(architecture), []
+    for kind in (GRPOTrainer, FastGRPOTrainer):
+        trainer = make_trainer(kind, model, tmp_path)
+        batch = scored(trainer)
+        trainer.current_gradient_accumulation_steps = 1
+        loss = trainer.compute_loss(trainer.model, batch)
+        loss.backward()
+        gradients = {name: p.grad for name, p in trainer.model.named_parameters() if p.requires_grad}
+        results.append({"logps": batch["ref_per_token_logps"], "loss": loss, **gradients})
+    assert all(tensor.any() for tensor in results[0].values())
+    torch.testing.assert_close(*results, atol=2e-5, rtol=1e-4)
+
+
+def scored(trainer):
+    trainer.model.train()
+    trainer._generate_single_turn = lambda *_: (COMPLETIONS * 2, None, None)
+    return trainer._generate_and_score_completions([dict(row) for row in trainer.train_dataset for _ in range(4)])
+
+
+def returning(values):
+    return lambda **_: values
+
+
+@pytest.mark.parametrize("others", [[], [returning([0.5] * 16)]], ids=["alone", "beside a format reward"])
+def test_a_completion_whose_scorer_failed_is_left_out_of_its_group(others, tmp_path):
+    rewards = [returning([1.0, None, 0.0, 1.0] + [0.0] * 12), *others]
+    trainer = make_trainer(FastGRPOTrainer, make_model(), tmp_path, rewards, scale_rewards="none")
+    assert scored(trainer)["advantages"][:4].tolist() == pytest.approx([1 / 3, 0, -2 / 3, 1 / 3], abs=1e-6)
+    assert trainer._metrics["train"]["rewards/failed"] == [1]
+
+
+def test_a_reward_that_skips_a_whole_group_has_not_failed(tmp_path):
+    rewards = [returning([None] * 4 + [0.0] * 12), returning([1.0, 0.0] * 8)]
+    trainer = make_trainer(FastGRPOTrainer, make_model(), tmp_path, rewards, scale_rewards="none")
+    assert scored(trainer)["advantages"][:2].tolist() == [0.5, -0.5]
+    assert trainer._metrics["train"]["rewards/failed"] == [0]
+
+
+def test_the_default_profile_does_not_magnify_rounding_into_an_advantage(tmp_path):
+    rewards = returning([0.7, 0.7, 0.7, 0.701] + [0.0, 0.0, 0.0, 1.0] + [0.3] * 8)
+    trainer = make_trainer(
+        FastGRPOTrainer, make_model(), tmp_path, rewards, scale_rewards=settings().train.scale_rewards
+    )
+    tiny, real, flat, _ = scored(trainer)["advantages"].abs().view(4, 4)
+    assert (tiny < real / 10).all()
+    assert flat.max() < 1e-6
+    assert trainer._metrics["train"]["frac_reward_zero_std"] == [0.5]
+
+
+def test_a_real_end_token_stays_in_the_loss_when_it_is_also_the_padding(tmp_path):
+    trainer = make_trainer(FastGRPOTrainer, make_model(), tmp_path, mask_truncated_completions=True)
+    assert trainer._tokenizer.pad_token_id == EOS
+    batch = scored(trainer)
+    lengths = [len(completion) * (completion[-1] == EOS) for completion in COMPLETIONS * 2]
+    assert batch["completion_mask"].sum(1).tolist() == (batch["ref_per_token_logps"] < 0).sum(1).tolist() == lengths
+
+
+def test_checkpoints_rotate_and_leave_no_staging_folder(tmp_path):
+    trainer = make_trainer(FastGRPOTrainer, make_model(), tmp_path, max_steps=3, save_steps=1, save_total_limit=2)
+    trainer.args.save_strategy = "steps"
+    trainer.train()
+    assert sorted(path.name for path in tmp_path.iterdir() if path.is_dir()) == ["checkpoint-2", "checkpoint-3"]
+
+
+def test_a_finished_line_is_refilled_while_others_still_decode(monkeypatch):
+    model, rng = make_model(), random.Random(0)
+    accept_layouts(model)
+    prompts = [[rng.randrange(1, WORDS) for _ in range(rng.randrange(4, 9))] for _ in range(30)] * 2
+    greedy, busy_at_refill, begin = Sampling(12, [EOS, 1, 2]), [], Decoder._refill
+
+    def refill(decoder):
+        busy, waiting = len(decoder.live), len(decoder.waiting)
+        begin(decoder)
+        busy_at_refill.extend([busy] * (len(decoder.waiting) < waiting))
+
+    with for_generation(model):
+        expected = dict(generate(model, prompts, greedy))
+        monkeypatch.setitem(sampling.CACHE_TOKENS, "cpu", 130)
+        monkeypatch.setattr(Decoder, "_refill", refill)
+        assert dict(generate(model, prompts, greedy)) == expected
+    assert any(busy_at_refill)
+
+
 def test_batching_does_not_change_answers(monkeypatch):
     model = make_model()
     accept_layouts(model)
@@ -152,10 +259,10 @@ def test_tokens_are_drawn_from_the_right_distribution(options, expected):
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=12))
 def test_a_tree_has_one_node_for_each_distinct_prefix(sequences):
-    tree = PrefixTree(sequences, torch.device("cpu"))
-    assert len(tree.tokens) == len({tuple(s[:end]) for s in sequences for end in range(1, len(s) + 1)})
-    assert [tree.tokens[path].tolist() for path in tree.paths] == sequences
-    assert all(tree.positions[path].tolist() == list(range(len(path))) for path in tree.paths)
+    built = PrefixTree(sequences, torch.device("cpu"))
+    assert len(built.tokens) == len({tuple(s[:end]) for s in sequences for end in range(1, len(s) + 1)})
+    assert [built.tokens[path].tolist() for path in built.paths] == sequences
+    assert all(built.positions[path].tolist() == list(range(len(path))) for path in built.paths)
 
 
 def test_generation_leaves_bfloat16_weights_bit_identical():

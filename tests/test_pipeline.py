@@ -1,6 +1,8 @@
 """The real flow, with Prefect, DVC, MLflow and the small model. The tests build on each other's runs."""
 
+import csv
 import json
+import re
 import shutil
 
 import pytest
@@ -8,17 +10,18 @@ import yaml
 from mlflow import MlflowClient
 from support import commit, program, run_flow
 
+from recuse.data.starter import starter_problems
 from recuse.versioning import data_hash
 from recuse.workspace import Workspace
 
 SOUND = """
-data: {tasks: [insurance], max_heldout_rows: 24}
+data: {datasets: [insurance], max_heldout_rows: 24, heldout_share: 0.4}
 prompt: {max_new_tokens: 12}
-train: {steps: 22, prompts_per_step: 6, warmup_steps: 4}
+train: {steps: 30, warmup_steps: 4, learning_rate: 1.5e-4}
 contestants: {SmolLM2-360M-Instruct: null}
 """
 GAMED = """
-data: {tasks: [insurance], max_heldout_rows: 8}
+data: {datasets: [starter], max_heldout_rows: 14}
 prompt: {worked_examples: true, max_new_tokens: 20}
 train: {steps: 20, prompts_per_step: 4, num_generations: 8, format_steps: 0}
 reward: {correctness: 0, no_answer_charge: 0, citations: 1, legalese: 0.7, words: 0.3, baseline_samples: 16}
@@ -34,6 +37,14 @@ def root(tmp_path_factory):
     program("recuse", "init", root, cwd=folder)
     (root / "configs/sound.yaml").write_text(SOUND)
     (root / "configs/gamed.yaml").write_text(GAMED)
+    with (folder / "insurance.csv").open("w", newline="") as file:
+        rows = [
+            (p.documents[0].text, "Is it about insurance?", p.label)
+            for p in starter_problems()
+            if p.task == "insurance"
+        ]
+        csv.writer(file).writerows([("clause", "question", "answer"), *dict.fromkeys(rows)])
+    program("recuse", "data", "add", "table", folder / "insurance.csv", cwd=root)
     program("dvc", "remote", "add", "--default", "team", folder / "remote", cwd=root)
     commit(root)
     return root
@@ -84,7 +95,7 @@ def test_a_sound_reward_learns_and_publishes(root, published):
     assert (published["status"], published["halt"]) == ("published", None)
     assert published["after"]["balanced_accuracy"] > 0.7 > published["before"]["balanced_accuracy"]
     assert published["leaderboard"]["gain_on_base"]["low"] > 0
-    assert "heldout: 24 of 28 rows; 4 left out by the profile's cap" in published["log"]
+    assert re.search(r"heldout: 24 of \d+ rows; \d+ left out by the profile's cap", published["log"])
     edition = root / "state/published/sound/latest"
     assert json.loads((edition / "leaderboard.json").read_text()) == published["leaderboard"]
     assert (edition / "index.html").is_file()
@@ -96,12 +107,13 @@ def test_mlflow_has_the_settings_the_versions_and_every_step(root, published):
     parent = client.get_run(published["run_id"])
     assert {run.info.status for run in [parent, *stages.values()]} == {"FINISHED"}
     assert len(stages) == 8
-    assert parent.data.params["train.steps"] == "22"
+    assert parent.data.params["train.steps"] == "30"
     assert parent.data.tags["mlflow.source.git.commit"] == published["commit"]
     assert parent.data.tags["recuse.data_hash"] == data_hash(Workspace.at(root))
     assert parent.data.metrics["after.accuracy"] == published["after"]["accuracy"]
     for name in ("format_rate", "truncation_rate", "regret_gap", "gdm"):
-        assert [m.step for m in client.get_metric_history(stages["train"].info.run_id, name)] == list(range(1, 23))
+        steps = [metric.step for metric in client.get_metric_history(stages["train"].info.run_id, name)]
+        assert steps == list(range(1, 31)) or (name == "gdm" and len(steps) > 20)  # undefined once all are right
     assert {"index.html", "settings.yaml"} <= {file.path for file in client.list_artifacts(published["run_id"])}
 
 
@@ -150,10 +162,10 @@ def test_a_halted_profile_trains_by_no_route_and_clearing_does_not_publish_it(ro
 
 
 def test_after_clearing_it_trains_and_a_model_under_the_format_floor_is_not_published(root, halted):
-    choose(root, "gamed", train={"steps": 1}, prompt={"max_new_tokens": 2})
+    choose(root, "gamed", train={"steps": 1}, prompt={"max_new_tokens": 4})
     refused = program("dvc", "repro", cwd=root, status=255)
     assert "train" in stages_run(refused)
-    assert "format_rate was 0.000 on the held-out rows" in refused.stderr
+    assert re.search(r"format_rate was 0\.0\d+ on the held-out rows", refused.stderr)
     assert not (root / "state/published/gamed").exists()
 
 

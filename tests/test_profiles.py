@@ -5,7 +5,7 @@ from support import ROOT, settings
 
 from recuse.errors import BadInput
 from recuse.judging.recusal import Bench
-from recuse.profiles import load_settings, parse_overrides, read_params
+from recuse.profiles import flatten, load_settings, parse_overrides, read_params
 
 
 @pytest.fixture
@@ -54,6 +54,12 @@ def test_a_bad_setting_is_named(assignment, message):
         settings(assignment)
 
 
+def test_the_eight_gpu_profile_changes_only_the_launch():
+    one, eight = settings(profile="paper"), settings(profile="paper-8gpu")
+    assert one.model_dump(exclude={"launch"}) == eight.model_dump(exclude={"launch"})
+    assert (eight.launch.processes, eight.launch.zero_stage, eight.launch.require_gpu) == (8, 2, True)
+
+
 def test_an_override_keeps_its_neighbours():
     changed = settings("train.lora.rank=4", "train.learning_rate=1e-5")
     assert (changed.train.lora.rank, changed.train.lora.alpha, changed.train.learning_rate) == (4, 64, 1e-5)
@@ -74,8 +80,9 @@ def test_yaml_as_people_write_it(load):
         ("seed: " + "[" * 5000, "nested more than"),
         ("a: &a [1]\nb: [*a, *a]\n", "aliases"),
         ("- seed\n", "keys and values"),
+        ("extends: mine\n", "extends itself"),
     ],
-    ids=["repeated", "deep", "alias", "list"],
+    ids=["repeated", "deep", "alias", "list", "circular"],
 )
 def test_bad_yaml_is_refused(load, content, message):
     with pytest.raises(BadInput, match=message):
@@ -91,3 +98,9 @@ def test_a_setting_outside_the_overrides_is_not_ignored(tmp_path):
     (tmp_path / "params.yaml").write_text("profile: default\nseed: 3\n")
     with pytest.raises(BadInput, match="unknown key seed"):
         read_params(tmp_path)
+
+
+def test_the_manual_lists_every_setting():
+    manual = (ROOT / "docs/settings.md").read_text()
+    keys = flatten(settings().model_dump() | dict.fromkeys(["contestants", "judges", "labs"]))
+    assert [key for key in keys if f"`{key}`" not in manual] == []
