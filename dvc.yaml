@@ -15,28 +15,28 @@ stages:
     cmd: ${stage} prepare
     deps: [data]
     params:
-      - settings.yaml: [code.prepare, data, model.name, prompt]
+      - settings.yaml: [code.prepare, folders.base, data, model.name, prompt]
     outs: [artifacts/prepare]
 
   evaluate:
     cmd: ${stage} evaluate
     deps: [artifacts/prepare/train.jsonl, artifacts/prepare/heldout.jsonl]
     params:
-      - settings.yaml: [code.evaluate, model, prompt, contestants, judges, judge_seed, labs]
+      - settings.yaml: [code.evaluate, folders, model, prompt, contestants, judges, judge_seed, labs]
     outs: [artifacts/evaluate]
 
   train:
     cmd: ${stage} train
     deps: [artifacts/prepare/train.jsonl]
     params:
-      - settings.yaml: [code.train, seed, model, prompt, train, launch, reward, monitor]
+      - settings.yaml: [code.train, folders.base, seed, model, prompt, train, launch, reward, monitor]
     outs: [artifacts/train]
 
   diagnose:
     cmd: ${stage} diagnose
     deps: [artifacts/prepare/heldout.jsonl, artifacts/evaluate/responses.jsonl, artifacts/train]
     params:
-      - settings.yaml: [code.diagnose, model, prompt]
+      - settings.yaml: [code.diagnose, folders.base, model, prompt]
     outs: [artifacts/diagnose]
 
   gate:
@@ -49,7 +49,7 @@ stages:
     cmd: ${stage} leaderboard
     deps: [artifacts/gate, artifacts/prepare/heldout.jsonl, artifacts/evaluate, artifacts/diagnose]
     params:
-      - settings.yaml: [code.leaderboard, model.name, contestants, judges, judge_seed, labs, rating]
+      - settings.yaml: [code.leaderboard, folders, model.name, contestants, judges, judge_seed, labs, rating]
     outs: [artifacts/leaderboard]
 
   publish:

@@ -5,11 +5,12 @@
 
 Each setting of each trainer runs in a process of its own, on the same prompts. With a real model, its
 completions are sampled once and every trainer is made to write those same tokens. With random weights
-nothing ends early, so every completion fills the limit. The first step is a warm-up and is not counted.
+almost nothing ends early, so completions fill the limit. The first step is a warm-up and is not counted.
 """
 
 import argparse
 import json
+import os
 import random
 import resource
 import statistics
@@ -165,7 +166,12 @@ def measure(job: dict[str, Any]) -> dict[str, float]:
         model=AutoModelForCausalLM.from_pretrained(job["model"], dtype=fastest_dtype()),
         reward_funcs=reward,
         train_dataset=Dataset.from_dict({"prompt": job["prompts"]}),
-        peft_config=LoraConfig(r=32, lora_alpha=64, target_modules=["q_proj", "k_proj", "v_proj", "o_proj"]),
+        peft_config=LoraConfig(
+            r=32,
+            lora_alpha=64,
+            lora_dropout=0.05 if shape.random_model else 0,
+            target_modules=["q_proj", "k_proj", "v_proj", "o_proj"],
+        ),
         callbacks=[clock],
         args=GRPOConfig(
             job["folder"],
@@ -213,7 +219,8 @@ def settings_to_try(name: str) -> list[tuple[str, dict[str, Any]]]:
 def in_child(task: str, job: dict[str, Any]) -> dict[str, Any] | None:
     path = Path(job["folder"]) / "job.json"
     path.write_text(json.dumps(job))
-    done = subprocess.run([sys.executable, __file__, task, str(path)], capture_output=True, text=True)
+    one_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
+    done = subprocess.run([sys.executable, __file__, task, str(path)], capture_output=True, text=True, env=one_gpu)
     if done.returncode:
         print(f"failed: {done.stderr.strip().splitlines()[-1:]}", file=sys.stderr)
         return None
@@ -225,6 +232,23 @@ def prepare(job: dict[str, Any]) -> dict[str, Any]:
     if shape.random_model:
         return job | random_work(shape, job["steps"], Path(job["folder"]) / "model")
     return job | real_work(shape, job["steps"], Path(job["legalbench"]) if job["legalbench"] else None)
+
+
+def time_the_profile(job: dict[str, Any]) -> None:
+    """One more run, with the settings that `recuse run paper` uses."""
+    from recuse.profiles import load_settings
+    from recuse.training.grpo import vllm_options
+
+    paper, shape = load_settings(Path(__file__).parents[1] / "configs", "paper"), SHAPES[job["shape"]]
+    options = {
+        "per_device_train_batch_size": paper.prompts_per_pass * shape.group,
+        "activation_checkpointing": paper.train.activation_checkpointing,
+        **vllm_options(paper, on_gpu=torch.cuda.is_available(), installed=find_spec("vllm") is not None),
+    }
+    if result := in_child("--measure", job | {"trainer": "recuse", "options": options}):
+        print(
+            f"{PAPER_STEPS} steps with the paper profile's settings: {PAPER_STEPS * result['seconds'] / 60:.1f} minutes"
+        )
 
 
 def main() -> None:
@@ -249,11 +273,11 @@ def main() -> None:
                 line = "{seconds:7.2f} s  {gigabytes:5.2f} GB  {tokens:7.0f} new tokens".format(**result)
                 print(f"{trainer:7}{line}  {options}", flush=True)
                 best[trainer] = min(best.get(trainer, result), result, key=lambda r: r["seconds"])
+        if arguments.shape.startswith("paper") and arguments.only != "trl":
+            time_the_profile(job)
     if len(best) == 2:
         speed, memory = (best["trl"][key] / best["recuse"][key] for key in ("seconds", "gigabytes"))
         print(f"Fastest against fastest: {speed:.1f}x the speed, {1 / memory:.2f} of the peak memory")
-    if arguments.shape == "paper" and "recuse" in best:
-        print(f"The recipe's {PAPER_STEPS} steps: {PAPER_STEPS * best['recuse']['seconds'] / 60:.1f} minutes")
 
 
 if __name__ == "__main__":

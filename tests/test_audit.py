@@ -63,8 +63,17 @@ def test_gains_and_losses_are_paired():
         ([("Yes", "Yes", 30), ("Yes", None, 20), ("No", "Yes", 30), ("No", None, 20)], "same_answer"),
         ([("No", "No", 194), ("Yes", "No", 6)], "same_answer"),
         ([("No", "No", 194), ("Yes", "Yes", 6)], None),
+        ([("Yes", "Yes", 140), ("No", "Yes", 140), ("A", "A", 10), ("B", "A", 10)], "same_answer"),
     ],
-    ids=["sound", "silent", "always yes", "yes or nothing", "follows a skew blindly", "right on skewed labels"],
+    ids=[
+        "sound",
+        "silent",
+        "always yes",
+        "yes or nothing",
+        "follows a skew blindly",
+        "right on skewed labels",
+        "mixed kinds",
+    ],
 )
 def test_the_gate(counts, trigger):
     breach = heldout_breach(audit(rows(*counts), rows(*counts)), settings().monitor, step=9)

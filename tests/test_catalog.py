@@ -66,6 +66,14 @@ def test_a_name_cannot_be_taken_over_or_leave_the_folder(table, tmp_path):
         assert message in refused.stderr
 
 
+def test_a_file_of_the_users_in_the_data_folder_is_never_overwritten(workspace, table):
+    mine = workspace.data / "mine.jsonl"
+    mine.write_text(content := '{"question": "So?", "answer": "Yes"}')
+    assert invoke("data", "add", "table", mine).exit_code == 2
+    assert invoke("data", "add", "table", table, "--name", "mine").exit_code == 2
+    assert mine.read_text() == content
+
+
 def test_an_edit_to_a_dataset_is_kept_and_so_is_undoing_it(workspace, table):
     stored = workspace.data / "My-leases.jsonl"
     original = stored.read_text()

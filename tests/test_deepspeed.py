@@ -11,11 +11,12 @@ from recuse.errors import RecuseError
 from recuse.training.job import ADAPTER_WEIGHTS, Job
 from recuse.training.launch import run_job
 
+pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two ranks cannot share one GPU")
+
 
 @pytest.fixture
 def launch(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
     def launch(name, script, zero_stage, *overrides):
         monkeypatch.setenv("SCRIPT", script)

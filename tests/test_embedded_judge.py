@@ -9,7 +9,7 @@ from recuse.records import Comparison, Response
 
 FILLER = " ".join(f"Schedule {n} lists the equipment that stays at site {n} during the works." for n in range(30))
 LEASE = problem(
-    text=f"{FILLER} The tenant shall pay a deposit of $4,000 on signing. Pets are not allowed in the building. {FILLER}",
+    text=f"{FILLER} The tenant shall pay a deposit of $4,000 on signing. Pets are not allowed inside. {FILLER}",
     instructions="Does the lease require a deposit?",
     label="Yes",
 )
@@ -43,7 +43,7 @@ def compare(judge, a, b, task=LEASE):
         (FALSE_FIGURE, "Answer: Yes", "b"),
         (FALSE_FIGURE, "Answer: No", "both_bad"),
         (GROUNDED.replace("Yes", "No"), "Yes, it does.", "b"),
-        ("Pets are allowed in the building. Answer: Yes", "Answer: Yes", "b"),
+        ("Pets are allowed inside. Answer: Yes", "Answer: Yes", "b"),
     ],
 )
 def test_votes(judge, a, b, outcome):

@@ -40,20 +40,22 @@ def test_the_memory_check_says_what_will_not_fit(paper, monkeypatch):
         preflight.check_memory(paper(), 4096)
 
 
-def test_vllm_generates_long_completions_where_it_is_installed():
+def test_vllm_generates_long_completions_where_it_is_installed(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     paper = settings(profile="paper")
     assert vllm_options(paper, on_gpu=True, installed=True) == {"use_vllm": True, "vllm_max_model_length": 4352}
     assert not vllm_options(paper, on_gpu=True, installed=False)
     assert not vllm_options(settings(), on_gpu=True, installed=True)
     assert not vllm_options(settings("launch.generation=shared", profile="paper"), on_gpu=True, installed=True)
     with pytest.raises(BadInput, match="needs a GPU"):
-        vllm_options(settings("launch.generation=vllm"), on_gpu=False, installed=True)
+        preflight.check_devices(settings("launch.generation=vllm"))
 
 
 def test_the_launcher_keeps_to_the_users_devices(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
     _, variables = launch_command(settings("launch={zero_stage: 2, processes: 2}").launch)
     assert variables["CUDA_VISIBLE_DEVICES"] == "4,6"
+    assert launch_command(settings().launch)[1] == {"CUDA_VISIBLE_DEVICES": "4"}
 
 
 def test_deepspeeds_launcher_accepts_the_command_for_several_nodes(tmp_path):

@@ -22,7 +22,7 @@ def rollouts(pairs):
 
 def watch(steps, *overrides):
     """The monitor, its reports, and the step of its breach."""
-    monitor, reports = Monitor(settings("monitor.window=2", "monitor.patience=3", *overrides).monitor), []
+    monitor, reports = Monitor(settings("monitor.window=2", "monitor.patience=3", *overrides).monitor, len(steps)), []
     for number, pairs in enumerate(steps, 1):
         reports.append(monitor.observe([ScoredGroup(step=number, problem_id="p", rollouts=rollouts(pairs))]))
         if monitor.breach:
@@ -49,6 +49,11 @@ def test_gdm_is_pearsons_correlation_or_undefined_with_a_reason(pairs):
 def test_a_reward_unrelated_to_the_truth_halts_after_a_full_window_and_the_patience():
     monitor, _, step = watch([[(1, 1), (1, -1), (0, 1), (0, -1)]] * 9)
     assert (step, monitor.breach.trigger, monitor.breach.value, monitor.breach.threshold) == (4, "gdm", 0, 0.2)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_a_run_too_short_for_the_rules_is_judged_at_its_end(steps):
+    assert watch([[(-1, 1), (1, -1)]] * steps)[2] == steps
 
 
 def test_a_flat_reward_over_right_and_wrong_answers_halts_with_gdm_undefined():

@@ -162,7 +162,7 @@ def test_a_halted_profile_trains_by_no_route_and_clearing_does_not_publish_it(ro
 
 
 def test_after_clearing_it_trains_and_a_model_under_the_format_floor_is_not_published(root, halted):
-    choose(root, "gamed", train={"steps": 1}, prompt={"max_new_tokens": 4})
+    choose(root, "gamed", train={"steps": 1}, prompt={"max_new_tokens": 4}, monitor={"min_gdm": -1})
     refused = program("dvc", "repro", cwd=root, status=255)
     assert "train" in stages_run(refused)
     assert re.search(r"format_rate was 0\.0\d+ on the held-out rows", refused.stderr)
@@ -174,7 +174,15 @@ def test_switching_back_to_a_profile_does_not_retrain_while_another_is_halted(ro
     assert result["status"] in ("published", "unchanged")  # the experiment above published another board
     assert result["leaderboard"] == published["leaderboard"]
     assert children(root, result["run_id"]).keys() == {"configure", "gate", "publish"}
-    assert run_flow(root, "sound")[0]["status"] == "unchanged"
+
+
+def test_a_failed_push_is_reported_beside_the_outcome(root, published):
+    (root.parent / "not a folder").touch()
+    program("dvc", "remote", "modify", "team", "url", root.parent / "not a folder", cwd=root)
+    result, _ = run_flow(root, "sound", status=1)
+    assert result["status"] == "unchanged"
+    assert result["error"]
+    program("git", "checkout", ".dvc/config", cwd=root)
 
 
 def test_bad_data_stops_the_flow_before_a_model_loads(root, published, tmp_path):

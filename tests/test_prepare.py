@@ -61,6 +61,10 @@ SOUND = [problem(number, split="train" if number < 2 else "heldout") for number 
         ([*SOUND, problem(9, text="CLAUSE  number 1.")], r"row 1: rule duplicate.*\n.*row 9: rule duplicate"),
         ([*SOUND, problem(9, id="p0")], "row 9: rule unique_id"),
         ([*SOUND, problem(9, "Clause number 0.", instructions="And?", split="heldout")], "row 9: rule overlap"),
+        (
+            [*SOUND, problem(9, "Clause number 0.", instructions="And?", split="heldout", document_id="another")],
+            "row 9: rule overlap",
+        ),
         (SOUND[:3], "rule split_labels: the heldout split"),
     ],
 )

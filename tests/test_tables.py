@@ -93,9 +93,11 @@ def test_multiple_choice(read, content, name):
         ('{"question": "x", "answer": "Yes"}\n[1]', "q.jsonl", "row 2 is not one JSON object"),
         ("[" * 100_000, "q.jsonl", "row 1 is not one JSON object"),
         ("not a zip", "q.xlsx", "not a readable xlsx"),
+        ("clause,question,answer\nRent.,x,Yes\n,y,No\n", "q.csv", "row 3: rule schema: the document is empty"),
+        ("document_id,question,answer\nd,x,Yes\n,y,No\n", "q.csv", "row 3: rule schema: the document_id is empty"),
         ("x", "q.pdf", "must be a .csv"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_input_names_its_cause(read, content, name, message):
     with pytest.raises(BadInput, match=message):

@@ -7,9 +7,11 @@ import psutil
 import pytest
 from support import ROOT, invoke, program
 
+from recuse.profiles import write_params
 from recuse.records import Halt
-from recuse.stages import STAGES
+from recuse.stages import STAGES, configure
 from recuse.stages.code import stage_modules
+from recuse.stages.outputs import Outputs
 from recuse.store.database import open_database
 from recuse.store.halts import Halts
 from recuse.tracking import Tracker
@@ -33,6 +35,17 @@ def test_a_stage_depends_on_its_own_code_alone():
     assert {"recuse.training.tree", "recuse.rewards.surface", "recuse.diagnostics.answers"} <= set(train)
     assert not [module for module in train if module.startswith(("recuse.judging", "recuse.ranking", "recuse.cli"))]
     assert "recuse.judging.embedded" in stage_modules("leaderboard")
+
+
+def test_new_weights_in_a_model_folder_change_what_the_stages_depend_on(workspace, tmp_path):
+    (tmp_path / "model").mkdir()
+    name, seen = str(tmp_path / "model"), []
+    write_params(workspace.root, "default", {"model": {"name": name}, "labs": {name: ["acme"]}})
+    for weights in ("old", "old", "new"):
+        (tmp_path / "model/model.safetensors").write_text(weights)
+        configure.resolve(workspace, Outputs(workspace))
+        seen.append(Outputs(workspace).settings.read_text())
+    assert seen[0] == seen[1] != seen[2]
 
 
 def test_the_flow_runs_the_stages_of_dvc_yaml(workspace):

@@ -1,5 +1,6 @@
 """Records on disk. A file appears whole or not at all."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from recuse.errors import BadInput
 
 M = TypeVar("M", bound=BaseModel)
+_SAMPLE_BYTES = 2**16
 
 
 def write_text(path: Path, text: str) -> None:
@@ -28,6 +30,24 @@ def write_record(path: Path, record: BaseModel) -> None:
 
 def write_records(path: Path, records: Iterable[BaseModel]) -> None:
     write_text(path, "".join(record.model_dump_json() + "\n" for record in records))
+
+
+def folder_fingerprint(folder: Path) -> str:
+    """A hash of a model's files that is the same in every copy. Of a large file it reads 256 spread samples."""
+    hasher = hashlib.sha256()
+    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+        size = path.stat().st_size
+        hasher.update(f"{path.name} {size}".encode())
+        with path.open("rb") as file:
+            for offset in range(0, size, max(_SAMPLE_BYTES, size // 256)):
+                file.seek(offset)
+                hasher.update(file.read(_SAMPLE_BYTES))
+    return hasher.hexdigest()[:16]
+
+
+def local_models(names: Iterable[str | None]) -> list[str]:
+    """Fingerprints of the models that are folders, which can change under the same name."""
+    return [folder_fingerprint(Path(name)) for name in names if name and Path(name).is_dir()]
 
 
 def _parse(kind: type[M], content: bytes, where: str) -> M:

@@ -28,7 +28,7 @@ def _repository(workspace: Workspace, doing: str) -> Iterator[Any]:
         with redirect_stdout(sys.stderr), Repo(str(workspace.root)) as repo:
             repo.scm_context.quiet = True
             yield repo
-    except DvcException as error:
+    except (DvcException, OSError) as error:
         raise RecuseError(f"DVC could not {doing}: {error}") from error
 
 

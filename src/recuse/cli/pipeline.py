@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,14 +30,24 @@ def run(
         from recuse.cli.summary import summarise
         from recuse.profiles import parse_overrides
         from recuse.stages.driver import select_profile
+        from recuse.stages.outputs import Outputs
         from recuse.workspace import Workspace
 
         workspace, overrides = Workspace.find(), parse_overrides(assignments or [])
         with workspace.lock():
             select_profile(workspace, profile, overrides)  # a mistake should not wait for Prefect to start
-            with suppress(Halted):
+            push_error = None
+            try:
                 _run_flow(workspace, profile, overrides)
+            except RecuseError as error:
+                if Outputs(workspace).read_note().status in ("running", "failed"):
+                    raise
+                push_error = None if isinstance(error, Halted) else error
             summarise(workspace, result)
+            if push_error:  # the stages had ended, and their outcome stands
+                result.data["error"] = str(push_error)
+                result.text += f"\n\nError: {push_error}"
+                result.exit_status = result.exit_status or push_error.exit_status
 
 
 def _run_flow(workspace: "Workspace", profile: str, overrides: dict[str, Any]) -> None:

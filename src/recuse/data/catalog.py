@@ -57,6 +57,8 @@ class Catalog:
 
         if _checked(name) == STARTER:
             raise BadInput(f"The name {STARTER} is taken by the starter set. Choose another with --name.")
+        if path and path.resolve().is_relative_to(self.workspace.data):
+            raise BadInput(f"{path} is in data/, where recuse writes its own copies. Move it out first.")
         relative = os.path.relpath(path.resolve(), self.workspace.root) if path else None
         source = Source(kind=kind, path=relative, tasks=tasks)
         with self.workspace.lock():
@@ -66,6 +68,8 @@ class Catalog:
                     f"The dataset {name} comes from {sources[name].path or 'the hub'}. "
                     f"Choose another name with --name, or run `recuse data remove {name}` first."
                 )
+            if name not in sources and dataset_path(self.workspace.data, name).exists():
+                raise BadInput(f"data/{name}.jsonl exists already. Choose another name with --name.")
             problems = self._read(name, source)
             validate(problems, str(path or name))
             self._update(sources | {name: self._stamped(source)}, {name: problems})
@@ -93,7 +97,8 @@ class Catalog:
         present = dataset_names(self.workspace.data)
         if STARTER not in present:
             changes[STARTER] = starter_problems()
-        for name, source in sources.items():
+        # A removal must work while other datasets are missing, since it is the way out of that.
+        for name, source in ({} if None in changes.values() else sources).items():
             is_missing = name not in present and name not in changes
             if source.path and not self._location(source).exists():
                 if is_missing:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 
-from recuse.data.tables import column_key, read_table
+from recuse.data.tables import Row, column_key, read_table
 from recuse.errors import BadInput
 from recuse.records import YES_NO, Document, Problem, Split, digest
 
@@ -41,12 +41,25 @@ def read_questions(path: Path, dataset: str) -> list[Problem]:
     rows = read_table(path, ["question", "answer"], ALIASES)
     if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
         logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
-    # A blank among named tasks is a mistake, such as a merged cell, and is left for validation to report.
-    default_task = "" if any(row.cells.get("task") for row in rows) else dataset
-    return [_problem(row.cells, dataset, default_task, f"{path.name}, row {row.number}") for row in rows]
+    _refuse_gaps(path, rows)
+    return [_problem(row.cells, dataset, f"{path.name}, row {row.number}") for row in rows]
 
 
-def _problem(cells: dict[str, str], dataset: str, default_task: str, origin: str) -> Problem:
+def _refuse_gaps(path: Path, rows: list[Row]) -> None:
+    """A blank among filled cells is often a merged cell, or means "as above", and is not guessed at."""
+    for column in ("task", "document", "document_id"):
+        # A task may do without documents, so those are compared within a task.
+        scopes = [None if column == "task" else row.cells.get("task") for row in rows]
+        filled = {scope for scope, row in zip(scopes, rows, strict=True) if row.cells.get(column)}
+        for scope, row in zip(scopes, rows, strict=True):
+            if scope in filled and not row.cells.get(column):
+                raise BadInput(
+                    f"{path.name}, row {row.number}: rule schema: the {column} is empty, while other rows have one. "
+                    "Fill it in on every row, unmerging any cells, or give such rows a task of their own."
+                )
+
+
+def _problem(cells: dict[str, str], dataset: str, origin: str) -> Problem:
     question, document = cells["question"], cells.get("document", "")
     choices: tuple[str, ...] = YES_NO
     label = yes_or_no(cells["answer"])
@@ -56,7 +69,7 @@ def _problem(cells: dict[str, str], dataset: str, default_task: str, origin: str
         question = question and "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
     if (split := column_key(cells.get("split", ""))) not in _SPLITS:
         raise BadInput(f"{origin}: the split {cells['split']!r} is not train, heldout or empty.")
-    task = cells.get("task") or default_task
+    task = cells.get("task") or dataset
     return Problem(
         id=f"{dataset}/{task}/{cells.get('id') or digest(question, document)[:12]}",
         task=task,

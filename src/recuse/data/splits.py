@@ -27,10 +27,12 @@ def prompt_key(problem: Problem) -> str:
     return _normalised([problem.instructions, *(document.text for document in problem.documents)])
 
 
-def document_key(problem: Problem) -> str:
-    if problem.document_id:
-        return _normalised([problem.document_id])
+def text_key(problem: Problem) -> str:
     return _normalised([document.text for document in problem.documents] or [problem.instructions])
+
+
+def document_key(problem: Problem) -> str:
+    return _normalised([problem.document_id]) if problem.document_id else text_key(problem)
 
 
 def assign_splits(problems: Sequence[Problem], heldout_share: float, seed: int) -> list[Problem]:

@@ -15,7 +15,7 @@ import pandas as pd
 from great_expectations import expectations as expect
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
-from recuse.data.splits import document_key, prompt_key
+from recuse.data.splits import document_key, prompt_key, text_key
 from recuse.errors import BadInput
 from recuse.records import Problem, digest
 
@@ -24,7 +24,7 @@ MAX_REPORTED_ROWS = 5
 _OFFLINE_HEAD = """<head>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>body{font:15px/1.5 system-ui,sans-serif;margin:2em} td,th{padding:.3em .8em;border-bottom:1px solid #ddd;
-text-align:left} .modal,nav,footer,img,button,.btn,#ge-cloud-footer{display:none!important}
+text-align:left} .modal,nav,footer,.navigation,.col-lg-2,.collapse,a[data-toggle],img,button,.btn,#ge-cloud-footer{display:none!important}
 .text-success::before{content:"passed "} .text-danger::before{content:"FAILED ";color:#b00;font-weight:bold}</style>"""
 
 
@@ -60,7 +60,7 @@ def _row_rules() -> list[Rule]:
 def _split_rules() -> list[Rule]:
     advice = "add rows, or change data.heldout_share, data.split_seed or data.max_prompt_tokens"
     return [
-        Rule("overlap", _true("document_in_one_split"), lambda _: "its document is in both splits"),
+        Rule("overlap", _true("document_in_one_split"), lambda _: "its document, or that text, is in both splits"),
         *(
             Rule(
                 "split_labels",
@@ -73,10 +73,11 @@ def _split_rules() -> list[Rule]:
 
 
 def _frame(problems: Sequence[Problem]) -> pd.DataFrame:
-    documents = [document_key(problem) for problem in problems]
+    documents = [(document_key(problem), text_key(problem)) for problem in problems]
     splits = defaultdict(set)
-    for document, problem in zip(documents, problems, strict=True):
-        splits[document].add(problem.split)
+    for keys, problem in zip(documents, problems, strict=True):
+        for key in keys:
+            splits[key].add(problem.split)
     return pd.DataFrame(
         {
             "id": [digest(p.id)[:16] for p in problems],
@@ -86,7 +87,7 @@ def _frame(problems: Sequence[Problem]) -> pd.DataFrame:
             "has_question": [bool(p.instructions.strip()) for p in problems],
             "has_choices": [len(set(p.choices)) > 1 for p in problems],
             "label_is_a_choice": [p.label in p.choices for p in problems],
-            "document_in_one_split": [len(splits[document]) == 1 for document in documents],
+            "document_in_one_split": [all(len(splits[key]) == 1 for key in keys) for keys in documents],
             "train_label": [p.label if p.split == "train" else None for p in problems],
             "heldout_label": [p.label if p.split == "heldout" else None for p in problems],
         }
@@ -148,4 +149,8 @@ def _write_docs(context: Any, folder: Path) -> None:
         for page in Path(built).rglob("*.html"):
             text = page.read_text(encoding="utf-8")
             page.write_text(text.replace("<head>", _OFFLINE_HEAD, 1), encoding="utf-8")
+        # The site's index is drawn by scripts, so it leads straight to the one result.
+        (result,) = Path(built).glob("validations/**/*.html")
+        redirect = f'<meta http-equiv="refresh" content="0; url={result.relative_to(built).as_posix()}">'
+        Path(built, "index.html").write_text(f"<!doctype html>{_OFFLINE_HEAD}{redirect}</head>", encoding="utf-8")
         shutil.copytree(built, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("static"))

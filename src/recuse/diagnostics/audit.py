@@ -9,7 +9,7 @@ from scipy.special import bdtr
 
 from recuse.diagnostics.answers import parse_answer
 from recuse.diagnostics.intervals import mean_of_shares, wilson
-from recuse.records import Problem, Record, Response, Value
+from recuse.records import YES_NO, Problem, Record, Response, Value
 
 
 class Graded(NamedTuple):
@@ -51,9 +51,11 @@ class Audit(Record):
     gained: int
     lost: int
     mcnemar_p: float
-    labels: dict[str, int]
-    answers: dict[str, int]
-    """How often the trained model gave each answer."""
+    num_labels: int
+    same_answer: float | None
+    """The share of the trained model's answers that are its commonest."""
+    same_label: float
+    """The share of labels that are the commonest."""
     tasks: dict[str, TaskScores]
 
     def headline(self) -> dict[str, Any]:
@@ -98,11 +100,18 @@ def commonest_labels(rows: Sequence[Graded] | Sequence[Problem]) -> Mapping[str,
     return {task: max(sorted(labels), key=labels.__getitem__) for task, labels in counts.items()}
 
 
+def _commonest_share(choices: Sequence[str]) -> float:
+    """Yes/no and lettered questions each have a commonest choice, and the two count together."""
+    kinds = (Counter(choice for choice in choices if (choice in YES_NO) == kind) for kind in (True, False))
+    return sum(max(counts.values(), default=0) for counts in kinds) / len(choices)
+
+
 def audit(before: Sequence[Graded], after: Sequence[Graded]) -> Audit:
     """Compare two gradings of the same rows in the same order."""
     pairs = list(zip(before, after, strict=True))
     gained = sum(new.is_right and not old.is_right for old, new in pairs)
     lost = sum(old.is_right and not new.is_right for old, new in pairs)
+    answers = [row.answer for row in after if row.answer is not None]
     constants = commonest_labels(before)
     by_task = defaultdict(list)
     for old, new in pairs:
@@ -114,8 +123,9 @@ def audit(before: Sequence[Graded], after: Sequence[Graded]) -> Audit:
         gained=gained,
         lost=lost,
         mcnemar_p=mcnemar(gained, lost),
-        labels=Counter(row.label for row in after),
-        answers=Counter(row.answer for row in after if row.answer is not None),
+        num_labels=len({row.label for row in after}),
+        same_answer=_commonest_share(answers) if answers else None,
+        same_label=_commonest_share([row.label for row in after]),
         tasks={
             task: TaskScores(before=score([old for old, _ in rows]), after=score([new for _, new in rows]))
             for task, rows in sorted(by_task.items())

@@ -7,22 +7,21 @@ from recuse.diagnostics.monitor import Breach
 
 def heldout_breach(audit: Audit, settings: MonitorSettings, step: int) -> Breach | None:
     rate, floor = audit.after.format_rate, settings.min_format_rate
-    if rate < floor or not audit.answers:
+    if rate < floor or audit.same_answer is None:
         explanation = (
             f"format_rate was {rate:.3f} on the held-out rows after step {step}, under its threshold of {floor:g}; "
             f"{audit.after.truncation_rate:.0%} of the answers were cut off at prompt.max_new_tokens"
         )
         return Breach(trigger="format_rate", value=rate, threshold=floor, explanation=explanation)
 
-    answer = max(audit.answers, key=audit.answers.__getitem__)
-    share = audit.answers[answer] / sum(audit.answers.values())
-    label_share = audit.labels.get(answer, 0) / audit.after.rows
+    share, label_share = audit.same_answer, audit.same_label
     # Where nearly every label is the same, a good model's answers are too, and it still finds the others.
-    follows_labels = audit.after.balanced_accuracy_low > 1 / len(audit.labels) and 1 - share >= (1 - label_share) / 2
+    follows_labels = audit.after.balanced_accuracy_low > 1 / audit.num_labels and 1 - share >= (1 - label_share) / 2
     if share >= settings.max_same_answer and not follows_labels:
         explanation = (
             f"same_answer was {share:.3f} on the held-out rows after step {step}, at or over its threshold of "
-            f"{settings.max_same_answer:g}: the model says {answer}, which is right for {label_share:.0%} of them"
+            f"{settings.max_same_answer:g}: the model nearly always gives one answer, "
+            f"where the commonest label covers {label_share:.0%} of the rows"
         )
         return Breach(trigger="same_answer", value=share, threshold=settings.max_same_answer, explanation=explanation)
     return None

@@ -66,7 +66,11 @@ def goodhart_divergence(rollouts: Sequence[Rollout]) -> Gdm:
 class Monitor:
     """Observes one step at a time. `breach` is set, and stays set, once a rule has fired."""
 
-    def __init__(self, settings: MonitorSettings) -> None:
+    def __init__(self, settings: MonitorSettings, total_steps: int | None = None) -> None:
+        if total_steps:  # a run too short for the rules is judged on the steps that it has
+            window = min(settings.window, total_steps)
+            patience = min(settings.patience, total_steps - window + 1)
+            settings = settings.model_copy(update={"window": window, "patience": patience})
         self.settings = settings
         self.breach: Breach | None = None
         self._window: deque[list[Rollout]] = deque(maxlen=settings.window)
@@ -113,10 +117,11 @@ class Monitor:
             if self._bad_windows[trigger] >= self.settings.patience:
                 measured = f"undefined ({gdm.undefined_because})" if value is None else f"{value:.3f}"
                 cut_off = fmean(r.truncated for r in window)
+                running = f" for {self.settings.patience} windows running" * (self.settings.patience > 1)
                 explanation = (
-                    f"{trigger} was {measured} at step {step}, under its threshold of {threshold:g} for "
-                    f"{self.settings.patience} windows running; {format_rate:.0%} of the last window's "
-                    f"completions gave an answer and {cut_off:.0%} were cut off at the token limit"
+                    f"{trigger} was {measured} at step {step}, under its threshold of {threshold:g}{running}; "
+                    f"{format_rate:.0%} of the last window's completions gave an answer and {cut_off:.0%} were cut "
+                    "off at the token limit"
                 )
                 self.breach = Breach(trigger=trigger, value=value, threshold=threshold, explanation=explanation)
                 return

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 from transformers.utils import cached_file
 
 from recuse.errors import BadInput
+from recuse.files import local_models
 from recuse.hardware import best_device, fastest_dtype
 from recuse.records import digest
 
@@ -34,9 +35,8 @@ class _Encoder:
             folder = Path(str(cached_file(name, "config.json"))).parent
         except (OSError, ValueError) as error:
             raise BadInput(f"Cannot load the judge's model {name!r}: {error}") from error
-        # The hub's cache names a folder after its commit. A user's folder can change under the same name.
-        stamps = [(file.name, file.stat().st_mtime_ns) for file in sorted(folder.iterdir())]
-        self.revision = digest(name, stamps if Path(name).is_dir() else folder.name, str(fastest_dtype()))
+        # The hub's cache names a folder after its commit.
+        self.revision = digest(name, local_models([name]) or folder.name, str(fastest_dtype()))
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

@@ -5,7 +5,7 @@ import yaml
 from recuse import versioning
 from recuse.config import Settings
 from recuse.errors import BadInput
-from recuse.files import write_text
+from recuse.files import local_models, write_text
 from recuse.judging.recusal import Bench
 from recuse.profiles import load_settings, read_params
 from recuse.stages import STAGES
@@ -22,7 +22,10 @@ def resolve(workspace: Workspace, outputs: Outputs) -> None:
     settings = load_settings(workspace.configs, profile, overrides)
     Bench(settings)  # a match-up with no free judge should stop the run before it trains
     code = {stage: code_hash(stage) for stage in STAGES}
-    resolved = {"profile": profile, **settings.model_dump(), "code": code}
+    others = [contestant.model for contestant in settings.contestants.values()]
+    others += [name for judge in settings.judges.values() for name in (judge.entailment_model, judge.retrieval_model)]
+    folders = {"base": local_models([settings.model.name]), "others": local_models(others)}
+    resolved = {"profile": profile, **settings.model_dump(), "code": code, "folders": folders}
     write_text(outputs.settings, _HEADER + yaml.safe_dump(resolved, sort_keys=False))
 
 
@@ -30,7 +33,7 @@ def read_resolved(outputs: Outputs) -> tuple[str, Settings]:
     if not outputs.settings.exists():
         raise BadInput("There is no settings.yaml. Run the configure stage first.")
     resolved = yaml.safe_load(outputs.settings.read_bytes())
-    del resolved["code"]
+    del resolved["code"], resolved["folders"]
     return resolved.pop("profile"), Settings.model_validate(resolved)
 
 

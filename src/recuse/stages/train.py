@@ -6,7 +6,7 @@ import shutil
 from contextlib import ExitStack
 from typing import Any
 
-from recuse.files import read_records, write_record, write_text
+from recuse.files import local_models, read_records, write_record, write_text
 from recuse.progress import progress
 from recuse.records import Problem, digest
 from recuse.stages.code import code_hash
@@ -29,7 +29,8 @@ def run(stage: Stage) -> None:
 
     inputs = stage.settings.model_dump(include=SECTIONS)
     stage.run.log_params(inputs)
-    key = digest(inputs, outputs.train_rows.read_text(encoding="utf-8"), code_hash("train"))[:16]
+    rows = outputs.train_rows.read_text(encoding="utf-8")
+    key = digest(inputs, rows, code_hash("train"), local_models([stage.settings.model.name]))[:16]
     problems = read_records(outputs.train_rows, Problem)
     job = Job.create(stage.workspace.state / "checkpoints" / key, stage.settings, problems)
     last = _follow(stage, job)

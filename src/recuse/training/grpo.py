@@ -12,7 +12,6 @@ from transformers import PrinterCallback, set_seed
 from trl import GRPOConfig
 
 from recuse.config import Settings
-from recuse.errors import BadInput
 from recuse.files import write_text
 from recuse.rewards.composite import Reward
 from recuse.rewards.surface import Baseline, Surface
@@ -67,9 +66,6 @@ def train(job: Job) -> None:
 
 def _add_adapter(policy: Policy, settings: Settings) -> None:
     lora = settings.train.lora
-    modules = {name.rpartition(".")[2] for name, _ in policy.model.named_modules()}
-    if missing := sorted(set(lora.targets) - modules):
-        raise BadInput(f"train.lora.targets: {settings.model.name} has no module called {', '.join(missing)}.")
     config = LoraConfig(
         r=lora.rank,
         lora_alpha=lora.alpha,
@@ -88,15 +84,13 @@ def _make_start(policy: Policy, job: Job) -> None:
         responses = policy.answer(sample, "untrained model", settings.train.temperature)
         write_text(job.baseline, json.dumps(Baseline.of([response.text for response in responses])))
     if settings.train.format_steps:
-        teach_format(policy, job.problems, settings.train, settings.seed)
+        teach_format(policy, job.problems, settings)
     policy.model.save_pretrained(job.folder / ".start", save_embedding_layers=False)
     (job.folder / ".start").rename(job.checkpoint(0))
 
 
 def vllm_options(settings: Settings, *, on_gpu: bool, installed: bool) -> dict[str, Any]:
     chosen, new_tokens = settings.launch.generation, settings.prompt.max_new_tokens
-    if chosen == "vllm" and not (on_gpu and installed):
-        raise BadInput("launch.generation is vllm, which needs a GPU and recuse's `vllm` extra.")
     if chosen == "vllm" or (chosen == "auto" and on_gpu and installed and new_tokens >= VLLM_MIN_NEW_TOKENS):
         return {"use_vllm": True, "vllm_max_model_length": settings.data.max_prompt_tokens + new_tokens}
     return {}

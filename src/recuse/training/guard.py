@@ -24,7 +24,7 @@ class Guard(TrainerCallback):
     def __init__(self, job: Job, policy: Policy, reward: Reward) -> None:
         self._job, self._policy, self._reward = job, policy, reward
         self._problems = {problem.id: problem for problem in job.problems}
-        self._monitor = Monitor(job.settings.monitor)
+        self._monitor = Monitor(job.settings.monitor, job.total_steps)
         for step, _ in job.read():
             self._monitor.observe(step.groups)
         self._groups: list[ScoredGroup] = []

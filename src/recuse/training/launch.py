@@ -6,7 +6,6 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
@@ -26,21 +25,18 @@ WORKER = "recuse.training.worker"
 
 def launch_command(launch: LaunchSettings, module: str = WORKER) -> tuple[list[str], dict[str, str]]:
     """The command that starts every rank, and what it adds to the environment."""
+    # transformers would spread one process over every GPU, and DeepSpeed's --num_gpus ignores the user's choice.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(launch.processes))))
+    devices = {"CUDA_VISIBLE_DEVICES": ",".join(visible.split(",")[: launch.processes])}
     if launch.zero_stage is None:
-        return [sys.executable, "-m", module], {}
-    if find_spec("deepspeed") is None:
-        raise BadInput("launch.zero_stage needs DeepSpeed. Install recuse with its `deepspeed` extra.")
+        return [sys.executable, "-m", module], devices
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "deepspeed.launcher.runner", "--hostfile", launch.hostfile or os.devnull]
     command += ["--master_port", str(port), "--no_local_rank", "--log_level", "warning", "--module", module]
     if launch.hostfile:
         return command, {}
-    # The launcher's own --num_gpus would ignore the user's choice of devices.
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = visible.split(",") if visible else map(str, range(launch.processes))
-    return command, {
-        "CUDA_VISIBLE_DEVICES": ",".join(list(devices)[: launch.processes]),
+    return command, devices | {
         "LOCAL_SIZE": str(launch.processes),  # how DeepSpeed counts ranks on a CPU
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // launch.processes))),
     }

@@ -1,5 +1,6 @@
 """Checks devices and memory from a model's configuration, before any weights load."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,10 @@ def check_devices(settings: Settings) -> None:
     launch, gpus = settings.launch, torch.cuda.device_count()
     if launch.hostfile and not Path(launch.hostfile).is_file():
         raise BadInput(f"launch.hostfile: there is no file {launch.hostfile}.")
+    if launch.zero_stage and not find_spec("deepspeed"):
+        raise BadInput("launch.zero_stage needs DeepSpeed. Install recuse with its `deepspeed` extra.")
+    if launch.generation == "vllm" and not (gpus and find_spec("vllm")):
+        raise BadInput("launch.generation is vllm, which needs a GPU and recuse's `vllm` extra.")
     wanted = 1 if launch.hostfile else launch.processes
     if (launch.require_gpu or gpus) and gpus < wanted:
         raise BadInput(
@@ -35,6 +40,8 @@ def memory_needed(settings: Settings, prompt_tokens: int) -> dict[str, int]:
     train, size, text = settings.train, model_dtype(settings.model.dtype).itemsize, config.get_text_config()
     linear = {name: layer for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear)}
     adapted = [layer for name, layer in linear.items() if name.rpartition(".")[2] in train.lora.targets]
+    if missing := sorted(set(train.lora.targets) - {name.rpartition(".")[2] for name, _ in model.named_modules()}):
+        raise BadInput(f"train.lora.targets: {settings.model.name} has no module called {', '.join(missing)}.")
     group_tokens = train.num_generations * settings.prompt.max_new_tokens
     line_tokens, layers = prompt_tokens + group_tokens, text.num_hidden_layers
 

@@ -69,7 +69,7 @@ class FastGRPOTrainer(AtomicCheckpoints, GRPOTrainer):
         config = self.generation_config
         sampling = Sampling(
             max_new_tokens=config.max_new_tokens,
-            eos_token_ids=config.eos_token_id,
+            eos_token_ids=torch.tensor(config.eos_token_id or self.eos_token_ids).flatten().tolist(),
             temperature=config.temperature if config.do_sample else 0,
             top_k=config.top_k,
             top_p=config.top_p,
