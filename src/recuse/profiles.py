@@ -23,14 +23,14 @@ _BOOLEAN = "tag:yaml.org,2002:bool"
 class _Loader(yaml.SafeLoader):
     """Refuses repeated keys, aliases and deep nesting, and leaves `yes`, `no`, `on` and `off` as words."""
 
-    yaml_implicit_resolvers: ClassVar[Any] = {
+    yaml_implicit_resolvers: ClassVar[Any] = {  # type: ignore[misc]
         first: [resolver for resolver in resolvers if resolver[0] != _BOOLEAN]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
     depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError(f"line {self.line + 1}: aliases are not supported")
         if self.depth >= MAX_YAML_NESTING:
             raise yaml.YAMLError(f"line {self.line + 1}: nested more than {MAX_YAML_NESTING} deep")

@@ -24,7 +24,8 @@ MAX_REPORTED_ROWS = 5
 _OFFLINE_HEAD = """<head>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>body{font:15px/1.5 system-ui,sans-serif;margin:2em} td,th{padding:.3em .8em;border-bottom:1px solid #ddd;
-text-align:left} .modal,nav,footer,.navigation,.col-lg-2,.collapse,a[data-toggle],img,button,.btn,#ge-cloud-footer{display:none!important}
+text-align:left}
+.modal,nav,footer,.navigation,.col-lg-2,.collapse,a[data-toggle],img,button,.btn,#ge-cloud-footer{display:none!important}
 .text-success::before{content:"passed "} .text-danger::before{content:"FAILED ";color:#b00;font-weight:bold}</style>"""
 
 
@@ -73,7 +74,8 @@ def _split_rules() -> list[Rule]:
 
 
 def _frame(problems: Sequence[Problem]) -> pd.DataFrame:
-    documents = [(document_key(problem), text_key(problem)) for problem in problems]
+    # Contracts share boilerplate, which gives an answer away only within one task.
+    documents = [(document_key(problem), problem.task + text_key(problem)) for problem in problems]
     splits = defaultdict(set)
     for keys, problem in zip(documents, problems, strict=True):
         for key in keys:

@@ -21,6 +21,7 @@ class GroupCache:
         self._used = torch.zeros(num_lines, dtype=torch.long, device=device)
         self._states: dict[int, list[Tensor]] = {}
         self._tree: PrefixTree | None = None
+        self._mask: Tensor | None = None
 
     def begin_prefill(self, tree: PrefixTree, lines: Tensor) -> None:
         """The next pass reads the tree's prompts into `lines`, in place of what they held."""

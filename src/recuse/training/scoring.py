@@ -76,5 +76,5 @@ def score_completions(
     targets = torch.tensor([token for c in completions for token in c], dtype=torch.long, device=device)
     nodes, rows = predictors.unique(return_inverse=True)
     logits = logits_at(model, tree, tree.tokens, tree.positions, keep=nodes)
-    scores: tuple[Tensor, Tensor] = _ReadLogits.apply(logits, rows, targets, temperature, with_entropy)
-    return scores
+    logps, entropies = _ReadLogits.apply(logits, rows, targets, temperature, with_entropy)  # type: ignore[no-untyped-call]
+    return logps, entropies

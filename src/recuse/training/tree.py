@@ -63,7 +63,7 @@ class PrefixTree:
 
 def attend_on_cpu(query: Tensor, key: Tensor, value: Tensor, blocks: Blocks, scale: float) -> Tensor:
     by_token = (torch.unflatten(s.squeeze(0).transpose(0, 1), 1, (key.size(1), -1)) for s in (query, key, value))
-    output: Tensor = BlockAttention.apply(*by_token, blocks, scale)
+    output: Tensor = BlockAttention.apply(*by_token, blocks, scale)  # type: ignore[no-untyped-call]
     return output.flatten(1, 2)[None]
 
 
