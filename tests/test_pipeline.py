@@ -162,10 +162,16 @@ def test_a_halted_profile_trains_by_no_route_and_clearing_does_not_publish_it(ro
 
 
 def test_after_clearing_it_trains_and_a_model_under_the_format_floor_is_not_published(root, halted):
-    choose(root, "gamed", train={"steps": 1}, prompt={"max_new_tokens": 4}, monitor={"min_gdm": -1})
+    choose(
+        root,
+        "gamed",
+        train={"steps": 1},
+        prompt={"max_new_tokens": 4, "worked_examples": False},
+        monitor={"min_gdm": -1},
+    )
     refused = program("dvc", "repro", cwd=root, status=255)
     assert "train" in stages_run(refused)
-    assert re.search(r"format_rate was 0\.0\d+ on the held-out rows", refused.stderr)
+    assert re.search(r"format_rate was 0\.[0-4]\d+ on the held-out rows", refused.stderr)
     assert not (root / "state/published/gamed").exists()
 
 

@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, Trainer
 from recuse.diagnostics.answers import parse_answer
 from recuse.errors import BadInput, RecuseError
 from recuse.training import FastGRPOTrainer
+from recuse.training.balance import label_weights
 from recuse.training.chat import Chat
 from recuse.training.grpo import train
 from recuse.training.job import ADAPTER_WEIGHTS, Job
@@ -155,6 +156,12 @@ def test_balanced_prompts_come_in_pairs_of_one_task():
     assert all(a.task == b.task and a.label != b.label for a, b in zip(drawn[::2], drawn[1::2], strict=True))
     assert set(Counter(draw_prompts(skewed, 120, balanced=False, seed=0)).values()) == {2}
     assert num_steps(settings(profile="paper").train, 476) == 60
+
+
+def test_the_label_that_is_missed_more_weighs_more():
+    mostly_yes = [("Yes", n < 9) for n in range(10)] + [("No", n < 1) for n in range(10)]
+    assert label_weights(mostly_yes) == pytest.approx({"Yes": 1 / 3, "No": 5 / 3})
+    assert label_weights([("Yes", True), ("No", True)]) == {"Yes": 1, "No": 1}
 
 
 def test_a_control_token_in_a_document_stays_text(tiny_model):

@@ -74,7 +74,7 @@ class TrainSettings(Section):
     temperature: Positive
     scale_rewards: Literal["none", "group", "batch"]
     balance_labels: bool
-    """Follow each prompt with one of the same task that has another label."""
+    """Draw each label equally often, and weight its groups by how often it is missed."""
     format_steps: Annotated[int, Field(ge=0)]
     """Supervised steps on the answer format before GRPO. They use no label."""
     format_learning_rate: Positive

@@ -14,6 +14,7 @@ from recuse.errors import BadInput
 from recuse.records import Rollout, ScoredGroup
 from recuse.rewards.composite import Reward
 from recuse.training import ranks
+from recuse.training.balance import label_weights
 from recuse.training.job import Job, Step
 from recuse.training.policy import Policy
 
@@ -43,7 +44,11 @@ class Guard(TrainerCallback):
         ]
         if step == 1:
             self._refuse_endless_thinking([rollout for _, rollout in everyone])
-        return [rollout.reward for rollout in rollouts]
+        if not self._job.settings.train.balance_labels:
+            return [rollout.reward for rollout in rollouts]
+        # A group shares one weight, which scales its advantages and keeps their order.
+        weights = label_weights((self._problems[id_].label, rollout.true_reward > 0) for id_, rollout in everyone)
+        return [weights[self._problems[id_].label] * r.reward for id_, r in zip(problem_id, rollouts, strict=True)]
 
     def _score(self, problem_id: str, ids: list[int]) -> Rollout:
         problem, policy = self._problems[problem_id], self._policy

@@ -26,7 +26,7 @@ def _balanced(problems: Sequence[Problem], rng: random.Random) -> Iterator[Probl
     """One prompt for each label of a task, then the next task.
 
     Within a step the pushes towards each answer then cancel, and what is left is the difference between
-    the prompts. Without that, a small model settles on one answer and never explores again.
+    the prompts.
     """
     tasks: dict[str, dict[str | None, list[Problem]]] = defaultdict(lambda: defaultdict(list))
     for problem in problems:
