@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from support import ROOT
 from recuse.environment import prepare_environment
 
 prepare_environment()
+# As in an activated environment: a bare `dvc repro` in a test's workspace must find `recuse`.
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "DVC_ROOT"):
     os.environ.pop(name, None)
 
