@@ -22,7 +22,7 @@ stages:
     cmd: ${stage} evaluate
     deps: [artifacts/prepare/train.jsonl, artifacts/prepare/heldout.jsonl]
     params:
-      - settings.yaml: [code.evaluate, folders, model, prompt, contestants, judges, judge_seed, labs]
+      - settings.yaml: [code.evaluate, folders, model, prompt, contestants, judges, judge_seed, labs, judging, qualification, rating]
     outs: [artifacts/evaluate]
 
   train:
@@ -49,7 +49,7 @@ stages:
     cmd: ${stage} leaderboard
     deps: [artifacts/gate, artifacts/prepare/heldout.jsonl, artifacts/evaluate, artifacts/diagnose]
     params:
-      - settings.yaml: [code.leaderboard, folders, model.name, contestants, judges, judge_seed, labs, rating]
+      - settings.yaml: [code.leaderboard, folders, model.name, contestants, judges, judge_seed, labs, judging, rating]
     outs: [artifacts/leaderboard]
 
   publish:

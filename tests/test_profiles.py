@@ -101,6 +101,6 @@ def test_a_setting_outside_the_overrides_is_not_ignored(tmp_path):
 
 
 def test_the_manual_lists_every_setting():
-    manual = (ROOT / "docs/settings.md").read_text()
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     keys = flatten(settings().model_dump() | dict.fromkeys(["contestants", "judges", "labs"]))
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from recuse.data import tables
 from recuse.data.questions import read_questions
 from recuse.errors import BadInput
+from recuse.formats import tables
 
 CLEAN = [("Is rent due, monthly?", "Yes"), ("NA", "No")]
 

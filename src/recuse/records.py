@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 YES_NO = ("Yes", "No")
 
-Axis = Literal["accuracy", "coverage", "grounding", "reasoning", "alignment", "style", "tone"]
+AXES = ("accuracy", "coverage", "grounding", "reasoning", "alignment", "style", "tone")
+
 Outcome = Literal["a", "b", "tie", "both_bad", "failed"]
 Side = Literal["a", "b"]
 Split = Literal["train", "heldout"]
-Trigger = Literal["gdm", "format_rate", "same_answer"]
+Trigger = Literal["gdm", "format_rate", "truncation", "same_answer", "regret_gap", "citations"]
 
 
 def digest(*parts: object) -> str:
@@ -40,9 +41,11 @@ class Problem(Record):
     instructions: str
     documents: tuple[Document, ...] = ()
     choices: tuple[str, ...] = YES_NO
+    """Empty for an open-ended task."""
     label: str | None = None
     rubric: tuple[str, ...] = ()
     """Points that an expert expects a good response to make."""
+    practice_area: str | None = None
     document_id: str | None = None
     """Names the contract or opinion that the documents are excerpts of."""
     split: Split | None = None
@@ -68,7 +71,7 @@ class Comparison(Value):
 
 
 class Criterion(Value):
-    axis: Axis
+    axis: str
     description: str
     score: float = Field(ge=-1, le=1)
     """From -1, wholly favouring A, to +1, wholly favouring B."""
@@ -77,8 +80,10 @@ class Criterion(Value):
 class Finding(Value):
     side: Side
     claim: str
+    """Quoted from the response."""
     status: Literal["supported", "contradicted", "unverifiable"]
     evidence: str | None = None
+    """Quoted from the source."""
     source: str | None = None
     critical: bool = False
 
@@ -94,14 +99,33 @@ class Verdict(Record):
     """The mean of the criterion scores."""
     criteria: tuple[Criterion, ...] = ()
     findings: tuple[Finding, ...] = ()
-    unassessed_axes: tuple[Axis, ...] = ()
+    quality_a: float | None = None
+    quality_b: float | None = None
+    """How fit each response is for use on its own, from 0 to 1."""
+    length_a: int | None = None
+    length_b: int | None = None
+    """In words."""
+    both_orders: bool = False
+    flipped: bool = False
+    """The two orders named different winners, so the outcome is a tie."""
+    reasons: str = ""
+    unassessed_axes: tuple[str, ...] = ()
     scratchpad: str = ""
     failure: str | None = None
     cost_usd: float = 0.0
 
     def vote(self) -> "Preference":
         return Preference(
-            task=self.problem_id, model_a=self.model_a, model_b=self.model_b, winner=self.outcome, rater=self.judge
+            task=self.problem_id,
+            model_a=self.model_a,
+            model_b=self.model_b,
+            winner=self.outcome,
+            rater=self.judge,
+            rater_version=self.judge_version,
+            margin=self.margin,
+            length_a=self.length_a,
+            length_b=self.length_b,
+            flipped=self.flipped,
         )
 
 
@@ -121,6 +145,13 @@ class Preference(Record):
     model_b: str
     winner: Outcome
     rater: str
+    rater_version: str | None = None
+    margin: float | None = None
+    axis: str | None = None
+    """Set on a vote about one criterion, and null on a vote about the whole."""
+    length_a: int | None = None
+    length_b: int | None = None
+    flipped: bool = False
 
 
 class Rollout(Value):
@@ -130,6 +161,10 @@ class Rollout(Value):
     reward: float
     true_reward: float
     """+1 right, -1 wrong, 0 no answer."""
+    citations_checked: int = 0
+    citations_implausible: int = 0
+    citations_failed: int = 0
+    """Implausible, or refuted by the case table."""
 
 
 class ScoredGroup(Record):
@@ -148,6 +183,8 @@ class Halt(Record):
     step: int
     explanation: str
     last_healthy_step: int | None = None
+    checkpoint: str | None = None
+    """The folder that keeps the last healthy adapter, for `train.init_from`."""
     created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     cleared_at: datetime | None = None
     cleared_by: str | None = None

@@ -13,8 +13,8 @@ import yaml
 
 from recuse.data.questions import yes_or_no
 from recuse.data.splits import prompt_key
-from recuse.data.tables import column_key, read_table, read_text
 from recuse.errors import BadInput, RecuseError
+from recuse.formats.tables import column_key, read_table, read_text
 from recuse.records import YES_NO, Document, Problem, digest
 
 logger = logging.getLogger(__name__)

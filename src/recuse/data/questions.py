@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 
-from recuse.data.tables import Row, column_key, read_table
 from recuse.errors import BadInput
+from recuse.formats.tables import Row, column_key, read_table
 from recuse.records import YES_NO, Document, Problem, Split, digest
 
 logger = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
 """What the held-out answers of a trained model must show before it is published."""
 
-from recuse.config import MonitorSettings
+from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.audit import Audit
 from recuse.diagnostics.monitor import Breach
 

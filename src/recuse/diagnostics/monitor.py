@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from statistics import correlation, fmean
 from typing import NamedTuple
 
-from recuse.config import MonitorSettings
+from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.intervals import wilson
 from recuse.records import Halt, Rollout, ScoredGroup, Trigger, Value
 

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
 from statistics import fmean
-from typing import get_args
 
-from recuse.config import JudgeSettings
+from recuse.config.judges import JudgeSettings
 from recuse.diagnostics.answers import opening_answer, parse_answer, visible_text
 from recuse.judging.encoders import Entailment, Inference, Retriever
 from recuse.judging.statements import figures, passages, shared_share, statements
-from recuse.records import Axis, Comparison, Criterion, Finding, Outcome, Problem, Side, Verdict, digest
+from recuse.records import AXES, Comparison, Criterion, Finding, Outcome, Problem, Side, Verdict, digest
 
 PASSAGES_PER_STATEMENT = 2
 # Entailment models call unrelated sentences contradictory, so a contradiction must share its subject.
@@ -70,7 +69,7 @@ class EmbeddedJudge:
             margin=margin,
             criteria=criteria,
             findings=(*a.on_side("a"), *b.on_side("b")),
-            unassessed_axes=tuple(axis for axis in get_args(Axis) if axis not in assessed),
+            unassessed_axes=tuple(axis for axis in AXES if axis not in assessed),
             scratchpad="\n".join(notes),
         )
 
@@ -135,7 +134,7 @@ class EmbeddedJudge:
 
 
 def _criteria(problem: Problem, a: Reading, b: Reading) -> Iterator[Criterion]:
-    def criterion(axis: Axis, description: str, merit_a: float, merit_b: float) -> Criterion:
+    def criterion(axis: str, description: str, merit_a: float, merit_b: float) -> Criterion:
         return Criterion(axis=axis, description=description, score=merit_b - merit_a)
 
     if problem.label:

@@ -42,5 +42,5 @@ def _verdict(judge: Judge, comparison: Comparison, store: Verdicts) -> Verdict:
         return stored
     verdict = judge.compare(comparison)
     if verdict.outcome != "failed":
-        store.put(key, verdict)
+        store.put(key, verdict, comparison)
     return verdict

@@ -34,7 +34,7 @@ class Bench:
         self._judges = settings.judges
         self.seed = settings.judge_seed
         self.judge_labs = {
-            name: labs_of(judge.entailment_model, settings.labs) | labs_of(judge.retrieval_model, settings.labs)
+            name: Labs().union(*(labs_of(model, settings.labs) for model in judge.models))
             for name, judge in settings.judges.items()
         }
         base_labs = labs_of(settings.model.name, settings.labs)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recuse.config import RewardSettings
+from recuse.config.guard import RewardSettings
 from recuse.diagnostics.answers import parse_answer, true_reward
 from recuse.records import Problem, Response, Rollout
 from recuse.rewards.surface import Baseline

@@ -10,7 +10,8 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 
 
 def _file(module: str) -> Path:
-    return _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    path = _SOURCE_ROOT.joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 @cache

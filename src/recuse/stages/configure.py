@@ -23,7 +23,7 @@ def resolve(workspace: Workspace, outputs: Outputs) -> None:
     Bench(settings)  # a match-up with no free judge should stop the run before it trains
     code = {stage: code_hash(stage) for stage in STAGES}
     others = [contestant.model for contestant in settings.contestants.values()]
-    others += [name for judge in settings.judges.values() for name in (judge.entailment_model, judge.retrieval_model)]
+    others += [name for judge in settings.judges.values() for name in judge.models]
     folders = {"base": local_models([settings.model.name]), "others": local_models(others)}
     resolved = {"profile": profile, **settings.model_dump(), "code": code, "folders": folders}
     write_text(outputs.settings, _HEADER + yaml.safe_dump(resolved, sort_keys=False))

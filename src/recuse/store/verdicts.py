@@ -21,7 +21,7 @@ class Verdicts:
             record = connection.scalar(select(_VERDICTS.c.record).where(_VERDICTS.c.key == key))
         return Verdict.model_validate_json(record) if record else None
 
-    def put(self, key: str, verdict: Verdict) -> None:
+    def put(self, key: str, verdict: Verdict, comparison: Comparison) -> None:
         """The first verdict under a key stands."""
         with self._engine.begin() as connection:
             if not connection.scalar(select(_VERDICTS.c.key).where(_VERDICTS.c.key == key)):

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import AutoTokenizer
 
-from recuse.config import PromptSettings
+from recuse.config.training import PromptSettings
 from recuse.errors import BadInput
 from recuse.prompts import Message, conversation
 from recuse.records import Problem, Response

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from recuse.config import LaunchSettings
+from recuse.config.training import LaunchSettings
 from recuse.errors import BadInput, RecuseError
 from recuse.processes import child_process
 from recuse.training.job import Job, Step

@@ -9,7 +9,7 @@ from peft import PeftModel
 from safetensors import safe_open
 from transformers import AutoModelForCausalLM
 
-from recuse.config import ModelSettings, PromptSettings
+from recuse.config.training import ModelSettings, PromptSettings
 from recuse.errors import BadInput, RecuseError
 from recuse.hardware import best_device, model_dtype
 from recuse.progress import progress

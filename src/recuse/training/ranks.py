@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from recuse.config import LaunchSettings
+from recuse.config.training import LaunchSettings
 from recuse.errors import BadInput
 from recuse.hardware import best_device
 

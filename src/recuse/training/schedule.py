@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from recuse.config import TrainSettings
+from recuse.config.training import TrainSettings
 from recuse.records import Problem
 
 T = TypeVar("T")

@@ -1,0 +1,5 @@
+"""`recuse cite`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`recuse check-reward`, `monitor` and `audit`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`recuse compare` and `judge`."""
+
+import typer
+
+app = typer.Typer()

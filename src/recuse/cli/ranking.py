@@ -1,0 +1,5 @@
+"""`recuse rank`, `agree` and `bias`."""
+
+import typer
+
+app = typer.Typer()

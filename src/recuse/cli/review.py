@@ -1,0 +1,5 @@
+"""`recuse review` and `tune`."""
+
+import typer
+
+app = typer.Typer()
