@@ -1,19 +1,23 @@
 """Opens the database, and migrates it to the current schema."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock
-from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, TableClause, create_engine, event
+from sqlalchemy.dialects import postgresql, sqlite
 
 
 def open_database(state: Path) -> Engine:
     state.mkdir(parents=True, exist_ok=True)
     # Python's sqlite3 opens no transaction before DDL, so a killed migration would be left half done.
     engine = create_engine(
-        URL.create("sqlite", database=str(state / "recuse.db")), connect_args={"timeout": 60, "isolation_level": None}
+        URL.create("sqlite", database=str(state / "recuse.db")),
+        connect_args={"timeout": 60, "isolation_level": None},
+        max_overflow=-1,
     )
     event.listen(engine, "begin", _begin)
     with FileLock(state / "recuse.db.lock"), engine.begin() as connection:
@@ -23,5 +27,17 @@ def open_database(state: Path) -> Engine:
     return engine
 
 
-def _begin(connection: Any) -> None:
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+def _begin(connection: Connection) -> None:
+    connection.exec_driver_sql("BEGIN" if connection.get_execution_options().get("reading") else "BEGIN IMMEDIATE")
+
+
+def reading(engine: Engine) -> Connection:
+    """A connection for queries only, which does not queue behind those that may write."""
+    return engine.connect().execution_options(reading=True)
+
+
+def insert_new(connection: Connection, into: TableClause, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows whose keys are not taken, also when another writer takes one at the same moment."""
+    insert = postgresql.insert if connection.dialect.name == "postgresql" else sqlite.insert
+    if rows:
+        connection.execute(insert(into).on_conflict_do_nothing(), rows)
