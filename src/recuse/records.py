@@ -13,6 +13,7 @@ AXES = ("accuracy", "coverage", "grounding", "reasoning", "alignment", "style", 
 
 Outcome = Literal["a", "b", "tie", "both_bad", "failed"]
 Side = Literal["a", "b"]
+Cause = Literal["truncated", "invalid", "refused", "rejected", "unavailable", "no_response"]
 Split = Literal["train", "heldout"]
 Trigger = Literal["gdm", "format_rate", "truncation", "same_answer", "regret_gap", "citations"]
 
@@ -50,6 +51,8 @@ class Problem(Record):
     """Names the contract or opinion that the documents are excerpts of."""
     split: Split | None = None
     """Fixes the row's split, which is otherwise drawn."""
+    providers: tuple[str, ...] | None = None
+    """The only destinations that may see this, such as `bedrock`, `local` or `web`. Null permits any."""
     origin: str = ""
     """The file and row that this was read from."""
 
@@ -75,6 +78,7 @@ class Criterion(Value):
     description: str
     score: float = Field(ge=-1, le=1)
     """From -1, wholly favouring A, to +1, wholly favouring B."""
+    note: str = ""
 
 
 class Finding(Value):
@@ -86,6 +90,7 @@ class Finding(Value):
     """Quoted from the source."""
     source: str | None = None
     critical: bool = False
+    note: str = ""
 
 
 class Verdict(Record):
@@ -111,8 +116,13 @@ class Verdict(Record):
     reasons: str = ""
     unassessed_axes: tuple[str, ...] = ()
     scratchpad: str = ""
+    cause: Cause | None = None
     failure: str | None = None
-    cost_usd: float = 0.0
+    """Why a match-up failed: the kind of failure, and its message."""
+    cost_usd: float | None = 0.0
+    """What this verdict added to work that was already stored. Null when the model has no price."""
+    matchup: str | None = None
+    """A hash of the problem and the two responses."""
 
     def vote(self) -> "Preference":
         return Preference(
@@ -127,6 +137,21 @@ class Verdict(Record):
             length_b=self.length_b,
             flipped=self.flipped,
         )
+
+
+class Step(Value):
+    """One call to a model or a tool."""
+
+    name: str
+    kind: Literal["model", "tool"]
+    started: float
+    ended: float
+    asked: str
+    answered: str
+    failure: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
 
 
 class Judge(Protocol):
