@@ -1,19 +1,20 @@
 """CSV, TSV, JSON Lines and xlsx tables as people save them: rows of text, under known column names."""
 
 import csv
-import io
 import json
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from recuse.errors import BadInput
 
 MAX_BYTES = 500_000_000
+MAX_STREAMED_BYTES = 20_000_000_000
 MAX_TITLE_ROWS = 20
 SEPARATORS = "\t,;|"
 
@@ -32,9 +33,16 @@ def column_key(heading: str) -> str:
 
 def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
     """Every row that is not empty. `aliases` maps other headings to the column that they stand for."""
+    if path.is_file():
+        _check_size(path, path.stat().st_size)
+    return list(iter_table(path, required, aliases))
+
+
+def iter_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> Iterator[Row]:
+    """As `read_table`, holding one row at a time. A workbook is still read whole."""
     if not path.is_file():
         raise BadInput(f"{path} is not a file.")
-    _check_size(path, path.stat().st_size)
+    _check_size(path, path.stat().st_size, MAX_STREAMED_BYTES)
 
     def name(heading: str) -> str:
         return (aliases or {}).get(column_key(heading), column_key(heading))
@@ -47,35 +55,43 @@ def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] |
     if suffix in (".jsonl", ".ndjson"):
         return _json_rows(path, required, name)
     if suffix == ".xlsx":
-        grid = _sheet(path, find_header)
+        grid = iter(_sheet(path, find_header))
     elif suffix in (".csv", ".tsv", ".txt"):
         grid = _separated(path, find_header)
     else:
         raise BadInput(f"{path}: a table must be a .csv, .tsv, .jsonl or .xlsx file.")
-    header = find_header(grid)
+    top = list(islice(grid, MAX_TITLE_ROWS + 1))
+    header = find_header(top)
     if header is None:
         raise BadInput(f"{path}: none of the first {MAX_TITLE_ROWS} rows names the columns {', '.join(required)}.")
-    return list(_grid_rows(path, grid, header, name))
+    return _grid_rows(path, top[header], header + 1, chain(top[header + 1 :], grid), name)
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise BadInput(f"{path} holds {size:,} bytes, over the limit of {MAX_BYTES:,}. Split it.")
+def _check_size(path: Path, size: int, limit: int | None = None) -> None:
+    if size > (limit := limit or MAX_BYTES):
+        raise BadInput(f"{path} holds {size:,} bytes, over the limit of {limit:,}. Split it.")
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from file
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8. Save it as CSV UTF-8, or as xlsx.") from error
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 (byte {error.start}). Save it as CSV UTF-8, or as xlsx.") from error
+    return "".join(_lines(path))
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, list | dict):
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float):
+        return str(int(value) if value.is_integer() else value)
+    if isinstance(value, (list, dict)):
         return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value).strip()
+    return "" if value is None else str(value)
 
 
 def _names(where: str, headings: Iterable[str], name: Callable[[str], str]) -> list[str]:
@@ -89,32 +105,37 @@ def _names(where: str, headings: Iterable[str], name: Callable[[str], str]) -> l
     return names
 
 
-def _grid_rows(path: Path, grid: Grid, header: int, name: Callable[[str], str]) -> Iterator[Row]:
-    names = _names(f"{path}, row {header + 1}", grid[header], name)
+def _grid_rows(
+    path: Path, headings: list[str], header_row: int, body: Iterable[list[str]], name: Callable[[str], str]
+) -> Iterator[Row]:
+    names = _names(f"{path}, row {header_row}", headings, name)
     width = max(index for index, column in enumerate(names) if column) + 1
-    for number, values in enumerate(grid[header + 1 :], header + 2):
-        values = [value.strip() for value in values]
-        if any(values[width:]):
-            raise BadInput(f"{path}, row {number} has more cells than the header. Is a separator unquoted?")
-        padded = (values + [""] * len(names))[: len(names)]
-        if any(values) and padded != [heading.strip() for heading in grid[header]]:
-            yield Row(number, {column: value for column, value in zip(names, padded, strict=True) if column})
+    names, header = names[:width], [heading.strip() for heading in headings[:width]]
+    for number, raw in enumerate(body, header_row + 1):
+        values = list(map(str.strip, raw))
+        if len(values) != width:
+            if any(values[width:]):
+                raise BadInput(f"{path}, row {number} has more cells than the header. Is a separator unquoted?")
+            values = (values + [""] * width)[:width]
+        if any(values) and values != header:
+            cells = dict(zip(names, values, strict=True))
+            cells.pop("", None)
+            yield Row(number, cells)
 
 
-def _separated(path: Path, find_header: Callable[[Iterable[list[str]]], int | None]) -> Grid:
-    text = read_text(path)
+def _separated(path: Path, find_header: Callable[[Iterable[list[str]]], int | None]) -> Iterator[list[str]]:
     csv.field_size_limit(MAX_BYTES)
     for separator in SEPARATORS:
         options: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-        if find_header(csv.reader(io.StringIO(text), **options)) is None:
+        if find_header(csv.reader(_lines(path), **options)) is None:
             continue
-        grid: Grid = []
+        number = 0
         try:
-            grid.extend(csv.reader(io.StringIO(text), strict=True, **options))
+            for number, values in enumerate(csv.reader(_lines(path), strict=True, **options), 1):  # noqa: B007
+                yield values
         except csv.Error as error:
-            raise BadInput(f"{path}, row {len(grid) + 1}: a quotation mark is out of place ({error}).") from error
-        return grid
-    return []
+            raise BadInput(f"{path}, row {number + 1}: a quotation mark is out of place ({error}).") from error
+        return
 
 
 def _sheet(path: Path, find_header: Callable[[Iterable[list[str]]], int | None]) -> Grid:
@@ -137,20 +158,19 @@ def _sheet(path: Path, find_header: Callable[[Iterable[list[str]]], int | None])
     return next(iter(tables.values()), [])
 
 
-def _json_rows(path: Path, required: Sequence[str], name: Callable[[str], str]) -> list[Row]:
-    rows = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
+def _json_rows(path: Path, required: Sequence[str], name: Callable[[str], str]) -> Iterator[Row]:
+    keys: tuple[str, ...] | None = None
+    for number, line in enumerate(_lines(path), 1):
+        if line.isspace():
             continue
-        where, record = f"{path}, row {number}", None
-        with suppress(ValueError, RecursionError):
-            parsed = json.loads(line)
-            json.dumps(parsed, ensure_ascii=False).encode()  # refuses half of a surrogate pair
-            record = parsed
+        try:
+            record = from_json(line)
+        except ValueError:
+            record = None
         if not isinstance(record, dict):
-            raise BadInput(f"{where} is not one JSON object on one line.")
-        cells = dict(zip(_names(where, record, name), map(_cell, record.values()), strict=True))
-        if missing := [column for column in required if column not in cells]:
-            raise BadInput(f"{where} has no {' or '.join(missing)}.")
-        rows.append(Row(number, cells))
-    return rows
+            raise BadInput(f"{path}, row {number} is not one JSON object on one line.")
+        if tuple(record) != keys:
+            keys, names = tuple(record), _names(f"{path}, row {number}", record, name)
+            if missing := [column for column in required if column not in names]:
+                raise BadInput(f"{path}, row {number} has no {' or '.join(missing)}.")
+        yield Row(number, dict(zip(names, map(_cell, record.values()), strict=True)))
