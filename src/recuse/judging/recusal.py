@@ -1,60 +1,132 @@
-"""A judge never sits on a match-up that involves one of its labs."""
+"""A judge never sits on a match-up that involves one of its labs, or a model that was trained against it."""
 
-import random
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from itertools import combinations
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from recuse.config import Settings
 from recuse.errors import BadInput
+from recuse.records import digest
 
 Labs = frozenset[str]
 CHECKPOINT = "checkpoint"
-
-
-def labs_of(model: str, known: Mapping[str, Sequence[str]]) -> Labs:
-    by_name = {name.casefold(): labs for name, labs in known.items()}
-    labs = by_name.get(model.casefold()) or by_name.get(model.casefold().partition("/")[0])
-    if not labs:
-        raise BadInput(
-            f"labs: no lab is known for {model}, so no judge can be shown to be free of it. "
-            f'Add `"{model}": [LAB]` under `labs` in the profile.'
-        )
-    return frozenset(lab.casefold() for lab in labs)
 
 
 def base_name(settings: Settings) -> str:
     return PurePosixPath(settings.model.name).name
 
 
-class Bench:
-    """The configured judges, and which of them are free for each pair of contestants."""
+def lineage(model: str, settings: Settings) -> list[str]:
+    """The model, the one that it was made from, and so on."""
+    bases = {name.casefold(): base for name, base in settings.rating.bases.items()}
+    line = [model]
+    while base := bases.get(line[-1].casefold()) or _adapter_base(line[-1]):
+        if base in line:
+            raise BadInput(f"rating.bases: {base} descends from itself. Remove one of {', '.join(line)}.")
+        line.append(base)
+    return line
 
-    def __init__(self, settings: Settings) -> None:
-        self._judges = settings.judges
+
+def _adapter_base(model: str) -> str | None:
+    config = Path(model, "adapter_config.json")
+    return json.loads(config.read_bytes()).get("base_model_name_or_path") if config.is_file() else None
+
+
+def _listed_labs(model: str, settings: Settings) -> Labs:
+    name = model.casefold()
+    return Labs(
+        lab.casefold()
+        for key, labs in settings.labs.items()
+        if key.casefold() in (name, name.partition("/")[0]) or fnmatchcase(name, key.casefold())
+        for lab in labs
+    )
+
+
+def labs_of(model: str, settings: Settings) -> Labs:
+    """A model's own labs and those of the models that it descends from, the first of which must have one."""
+    line = lineage(model, settings)
+    if not _listed_labs(line[-1], settings):
+        raise BadInput(
+            f"labs: no lab is known for {line[-1]}, so no judge can be shown to be free of it. "
+            f'Add `"{line[-1]}": [LAB]` under `labs` in the profile, or name its base under `rating.bases`.'
+        )
+    return Labs().union(*(_listed_labs(ancestor, settings) for ancestor in line))
+
+
+def _configured_models(settings: Settings) -> dict[str, str | None]:
+    """The model id behind each of the profile's contestants. A constant answer has none."""
+    models: dict[str, str | None] = dict.fromkeys([CHECKPOINT, base_name(settings)], settings.model.name)
+    for name, contestant in settings.contestants.items():
+        if name in models:
+            raise BadInput(f"contestants.{name}: the base model or its checkpoint has that name. Rename it.")
+        models[name] = contestant.model
+    return models
+
+
+class Bench:
+    """The configured judges, and which of them are free for each pair of contestants.
+
+    `models` are the contestants' names, by default the profile's; any other name is taken as a model id.
+    `unqualified` judges never sit. `trained_against` names the judges that rewarded the checkpoint.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        models: Iterable[str] | None = None,
+        unqualified: Collection[str] = (),
+        trained_against: Collection[str] = (),
+    ) -> None:
+        self._settings, self._unqualified = settings, sorted(unqualified)
         self.seed = settings.judge_seed
         self.judge_labs = {
-            name: Labs().union(*(labs_of(model, settings.labs) for model in judge.models))
+            name: Labs().union(*(labs_of(model, settings) for model in judge.models))
             for name, judge in settings.judges.items()
+            if name not in unqualified
         }
-        base_labs = labs_of(settings.model.name, settings.labs)
-        self.model_labs = {CHECKPOINT: base_labs, base_name(settings): base_labs}
-        for name, contestant in settings.contestants.items():
-            if name in self.model_labs:
-                raise BadInput(f"contestants.{name}: the base model or its checkpoint has that name. Rename it.")
-            self.model_labs[name] = labs_of(contestant.model, settings.labs) if contestant.model else Labs()
-        self._free = {frozenset(pair): self._free_judges(*pair) for pair in combinations(self.model_labs, 2)}
+        configured = _configured_models(settings)
+        ids = {name: configured.get(name, name) for name in (configured if models is None else models)}
+        self.model_labs = {name: labs_of(model, settings) if model else Labs() for name, model in ids.items()}
+        self._trainers = {
+            name: self._judges_behind(name, model, trained_against if name == CHECKPOINT else ())
+            for name, model in ids.items()
+        }
+        self._free = {frozenset(pair): self._free_judges(*pair) for pair in combinations(ids, 2)}
 
-    def judge_for(self, problem_id: str, model_a: str, model_b: str) -> str:
-        draw = random.Random(repr((self.seed, problem_id, sorted([model_a, model_b]))))
-        return draw.choice(self._free[frozenset([model_a, model_b])])
+    def judges_for(self, problem_id: str, model_a: str, model_b: str) -> list[str]:
+        """One judge, or two. Each draws its own lot, so a new judge moves only the match-ups that it takes."""
+        match = (self.seed, problem_id, sorted([model_a, model_b]))
+        drawn = sorted(self._free[frozenset([model_a, model_b])], key=lambda judge: digest(*match, judge))
+        doubled = int(digest(*match)[:8], 16) < self._settings.rating.double_judged * 16**8
+        return drawn[: 1 + doubled]
+
+    def _judges_behind(self, name: str, model: str | None, also: Collection[str]) -> set[str]:
+        """The judges that rewarded a model or an ancestor of it, and any other judge made of the same models."""
+        settings = self._settings
+        line = {ancestor.casefold() for ancestor in [name, *(lineage(model, settings) if model else [])]}
+        listed = [j for key, js in settings.rating.trained_against.items() if key.casefold() in line for j in js]
+        rewarders: set[str] = set()
+        for judge in [*also, *listed]:
+            if judge not in settings.judges and not _listed_labs(judge, settings):
+                raise BadInput(
+                    f"rating.trained_against: {judge} is neither a judge ({', '.join(settings.judges)}) "
+                    "nor a model with a lab under `labs`."
+                )
+            rewarders.update(map(str.casefold, settings.judges[judge].models if judge in settings.judges else [judge]))
+        return {name for name, judge in settings.judges.items() if rewarders & set(map(str.casefold, judge.models))}
 
     def _free_judges(self, model_a: str, model_b: str) -> list[str]:
         interested = self.model_labs[model_a] | self.model_labs[model_b]
-        free = [name for name, labs in sorted(self.judge_labs.items()) if not labs & interested]
+        trainers = self._trainers[model_a] | self._trainers[model_b]
+        free = [name for name, labs in self.judge_labs.items() if not labs & interested and name not in trainers]
         if not free:
             raise BadInput(
-                f"judges: every judge is recused from {model_a} against {model_b}. "
-                f"Add one from a lab other than {', '.join(sorted(interested))}."
+                f"judges: every judge is recused from {model_a} against {model_b}. Add one"
+                + (f" from a lab other than {', '.join(sorted(interested))}." if interested else ".")
+                + (f" One of the two was trained against {', '.join(sorted(trainers))}." if trainers else "")
+                + (f" Left out as unqualified: {', '.join(self._unqualified)}." if self._unqualified else "")
             )
-        return [name for name in free if not self._judges[name].reserve] or free
+        return [name for name in free if not self._settings.judges[name].reserve] or free
