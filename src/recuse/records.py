@@ -183,7 +183,8 @@ class Rollout(Value):
     completion: str
     answer: str | None
     truncated: bool
-    reward: float
+    reward: float | None
+    """Null when a reward failed on it. It is then left out of its group."""
     true_reward: float
     """+1 right, -1 wrong, 0 no answer."""
     citations_checked: int = 0

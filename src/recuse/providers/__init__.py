@@ -1,0 +1,1 @@
+"""One chat interface over the official SDKs. Nothing else imports `anthropic` or `openai`."""

@@ -1,0 +1,38 @@
+"""What every SDK client is given: its key, and no retries, redirects or surprises of its own."""
+
+import os
+from types import ModuleType
+from typing import Any
+
+from recuse.config.providers import Endpoint, host_of
+from recuse.errors import BadInput
+
+_KEY_VARIABLES = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openai": "OPENAI_API_KEY",
+    "azure": "AZURE_OPENAI_API_KEY",
+    "gemini": "GEMINI_API_KEY",
+}
+
+
+def api_key(endpoint: Endpoint) -> str | None:
+    """Null where none is needed: a server of one's own, and Bedrock and Vertex with their cloud's credentials."""
+    variable = endpoint.api_key_variable or _KEY_VARIABLES.get(endpoint.provider)
+    if variable is None:
+        return None
+    key = os.environ.get(variable, "").strip()
+    # The HTTP client would quote an illegal header, and with it the key, in its error.
+    if not (key and key.isascii() and key.isprintable()):
+        raise BadInput(f"{endpoint.model} needs a key for {endpoint.provider}. Put one in the variable {variable}.")
+    return key
+
+
+def client_options(sdk: ModuleType, endpoint: Endpoint) -> dict[str, Any]:
+    # A redirect, or a proxy in front of this machine's own server, would take documents somewhere unpermitted.
+    local = endpoint.base_url is not None and host_of(endpoint.base_url) == "local"
+    return {
+        "base_url": endpoint.base_url,
+        "max_retries": 0,
+        "timeout": sdk.Timeout(endpoint.timeout, connect=min(endpoint.timeout, 10)),
+        "http_client": sdk.DefaultHttpxClient(follow_redirects=False, trust_env=not local),
+    }
