@@ -1,0 +1,198 @@
+"""Compare what a text cites with what a source lists."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+from recuse.diagnostics.citations.model import (
+    Address,
+    Case,
+    CaseSource,
+    CheckedCitation,
+    Listing,
+    Mention,
+    Reference,
+    Status,
+)
+from recuse.diagnostics.citations.names import nearness, same_case, sides
+from recuse.diagnostics.citations.reporters import flaw
+
+MAX_SLIP = 100
+"""A case cited this many pages from its place is miscited. Further off may be an order in the same case."""
+
+_WORST_FIRST: tuple[Status, ...] = ("wrong_name", "not_found", "unchecked", "verified", "not_covered")
+_NOT_CASES = {
+    "statute": "Statutes and regulations are not checked.",
+    "journal": "Journals are not checked.",
+    "unparsed": "The reporter is not a known one.",
+}
+
+
+class Finding(NamedTuple):
+    status: Status
+    reason: str = ""
+    nearest: Case | None = None
+    found: Case | None = None
+
+
+def _same_year(mention: Mention, case: Case) -> bool:
+    return None in (mention.year, case.year) or mention.year == case.year
+
+
+def _is_slip(cited: Address, real: Address) -> bool:
+    return abs(cited.page - real.page) <= MAX_SLIP or OSA.distance(str(cited.page), str(real.page)) == 1
+
+
+class Verifier:
+    def __init__(self, source: CaseSource, listings: Mapping[Address, Listing]) -> None:
+        self._source = source
+        self._listings = listings
+
+    def check(self, mention: Mention) -> Finding:
+        if mention.kind == "name":
+            return self._name_alone(mention)
+        if mention.kind in _NOT_CASES or not mention.references:
+            return Finding("not_covered", _NOT_CASES.get(mention.kind, "It gives no volume and page."))
+        check = self._short if mention.kind == "short" else self._full
+        findings = [check(mention, reference) for reference in mention.references]
+        cases = [finding.found for finding in findings if finding.status == "verified" and finding.found]
+        if not mention.name and any(not same_case(case.name, cases[0].name) for case in cases[1:]):
+            return Finding("not_found", f"These are different cases: {'; '.join(map(str, cases))}.", cases[0])
+        worst = min(findings, key=lambda finding: _WORST_FIRST.index(finding.status))
+        if worst.status == "verified" and len(cases) < len(findings):
+            return worst._replace(reason="The source does not cover every parallel citation.")
+        return worst
+
+    def _nearest(self, mention: Mention) -> tuple[float, Case | None]:
+        cases = self._source.named(mention.name) if len(sides(mention.name)) == 2 else ()
+        scores = {name: nearness(mention.name, name) for name in {case.name for case in cases}}
+        reporters = [reference.address.reporter for reference in mention.references] or ["U.S."]
+        best = max(
+            (case for case in cases if scores[case.name]),
+            key=lambda case: (scores[case.name], _same_year(mention, case), case.address.reporter in reporters),
+            default=None,
+        )
+        return scores[best.name] if best else 0, best
+
+    def _name_alone(self, mention: Mention) -> Finding:
+        score, case = self._nearest(mention)
+        if case is None or mention.court:
+            return Finding("not_covered", "Without a reporter, the source cannot rule it out.", case)
+        if score < 1:
+            return Finding("not_found", "The source has no case of this name, but has one like it.", case)
+        if not _same_year(mention, case):
+            return Finding("not_found", f"The source has no case of this name from {mention.year}.", case)
+        return Finding("verified", "Only the name was given.", found=case)
+
+    def _full(self, mention: Mention, reference: Reference) -> Finding:
+        address, pin = reference
+        listing = self._listings[address]
+        if listing.failure:
+            return Finding("unchecked", listing.failure)
+        if not listing.cases:
+            return self._absent(mention, address, listing)
+        named = [case for case in listing.cases if not mention.name or same_case(mention.name, case.name)]
+        if not named:
+            return self._misnamed(mention, listing.cases[0])
+        case = max(named, key=lambda case: _same_year(mention, case))
+        if not _same_year(mention, case):
+            return Finding("not_found", f"The year is {case.year}, not {mention.year}.", case, case)
+        if pin is not None and not address.page <= pin <= (listing.last_page or pin):
+            return Finding("not_found", f"Page {pin} is outside the case.", case, case)
+        return Finding("verified", "" if mention.name else "No name was given.", found=case)
+
+    def _misnamed(self, mention: Mention, there: Case) -> Finding:
+        near = nearness(mention.name, there.name)
+        if mention.name.endswith((" Case", " Cases")) or (mention.order and not near):
+            return Finding("not_covered", f"The source lists {there}. This may be another name, or share its page.")
+        score, named = self._nearest(mention)
+        nearest = named if score == 1 or not near else there
+        return Finding("wrong_name", f"{there.address} is {there.name}, not {mention.name}.", nearest or there, there)
+
+    def _absent(self, mention: Mention, address: Address, listing: Listing) -> Finding:
+        reason = f"No case begins at {address}." + (f" That is inside {listing.within}." if listing.within else "")
+        for case in self._source.neighbours(address) if mention.name else ():
+            if _same_year(mention, case) and _is_slip(address, case.address) and same_case(mention.name, case.name):
+                return Finding("not_found", f"The source has this case at {case.address}, not {address}.", case)
+        score, nearest = self._nearest(mention)
+        # The source may have the case in other reporters only.
+        elsewhere = nearest and score == 1 and _same_year(mention, nearest) and nearest.address[1] != address.reporter
+        if not listing.covered or elsewhere:
+            return Finding("not_covered", f"The source does not cover {address}.", nearest)
+        if mention.order or mention.per_curiam:
+            return Finding("not_covered", "The source may omit orders and summary decisions.", nearest)
+        return Finding("not_found", reason, nearest or listing.within)
+
+    def _short(self, mention: Mention, reference: Reference) -> Finding:
+        """A short form whose full citation is not in the text."""
+        address = reference.address
+        volume = [case for case in self._source.neighbours(address) if case.address[:2] == address[:2]]
+        named = [case for case in volume if mention.name and same_case(mention.name, case.name)]
+        if named:
+            case = max(named, key=lambda case: (case.address.page <= address.page, case.address.page))
+            verifier = Verifier(self._source, self._source.look_up([case.address]))
+            return verifier._full(mention, Reference(case.address, address.page))
+        if mention.name and volume:
+            listing = self._source.look_up([address])[address]
+            if there := listing.within or next(iter(listing.cases), None):
+                return self._misnamed(mention, there)
+        return Finding("not_covered", "The text has no full citation for this short form.")
+
+
+def _in_full(short: Mention, full: Mapping[tuple[int, str], list[tuple[Mention, Address]]]) -> Mention:
+    """The short form as a pin cite to the full citation that it stands for, if the text has one."""
+    references = []
+    for (volume, reporter, pin), _ in short.references:
+        fitting = [
+            address
+            for mention, address in full.get((volume, reporter), ())
+            if address.page <= pin and (not short.name or not mention.name or same_case(short.name, mention.name))
+        ]
+        if not fitting:
+            return short
+        references.append(Reference(max(fitting), pin))
+    return replace(short, kind="full", references=tuple(references))
+
+
+def _resolved(mentions: Sequence[Mention]) -> Iterable[tuple[Mention, Mention]]:
+    """Each mention, with the form to check. A name alone is left out when it repeats another mention."""
+    full: dict[tuple[int, str], list[tuple[Mention, Address]]] = {}
+    for mention in mentions:
+        for address, _ in mention.references if mention.kind == "full" else ():
+            full.setdefault(address[:2], []).append((mention, address))
+    cited = {(mention.name, mention.year) for mention in mentions if mention.kind == "full" and mention.name}
+    seen = set()
+    for mention in mentions:
+        if mention.kind != "name":
+            yield mention, _in_full(mention, full) if mention.kind == "short" else mention
+        elif mention.text not in seen:
+            seen.add(mention.text)
+            if not any(mention.year in (None, year) and same_case(mention.name, name) for name, year in cited):
+                yield mention, mention
+
+
+def verify(mentions: Sequence[Mention], source: CaseSource | None) -> list[CheckedCitation]:
+    pairs = list(_resolved(mentions))
+    addresses = dict.fromkeys(r.address for _, form in pairs if form.kind == "full" for r in form.references)
+    verifier = Verifier(source, source.look_up(addresses)) if source else None
+    checked = []
+    for mention, form in pairs:
+        finding = verifier.check(form) if verifier else Finding("not_covered", "No source of cases was given.")
+        defect = flaw(mention)
+        checked.append(
+            CheckedCitation(
+                text=mention.text,
+                status=finding.status,
+                nearest=str(finding.nearest) if finding.nearest else None,
+                plausible=defect is None and mention.kind not in ("name", "unparsed"),
+                kind=mention.kind,
+                span=mention.span,
+                normalized=tuple(str(r.address) for r in form.references if form.kind == "full"),
+                found=str(finding.found) if finding.found else None,
+                reason=finding.reason,
+                flaw=defect,
+            )
+        )
+    return checked
