@@ -18,7 +18,13 @@ def table(workspace, tmp_path):
     path = tmp_path / "My leases.csv"
     path.write_text(TABLE)
     added = invoke("data", "add", "table", path, "--json")
-    assert json.loads(added.stdout) == {"dataset": "My-leases", "rows": 2, "tasks": {"My-leases": 2}}
+    assert json.loads(added.stdout) == {
+        "dataset": "My-leases",
+        "rows": 2,
+        "tasks": {"My-leases": 2},
+        "responses": 0,
+        "providers": None,
+    }
     return path
 
 

@@ -7,6 +7,10 @@ from recuse.records import YES_NO, Document, Problem
 Message = dict[str, str]
 
 SYSTEM = "You are a careful legal assistant."
+DELIVERABLE_REQUEST = (
+    "Reply with the finished work itself, in Markdown. Where the task names several files, put each under a heading "
+    "with its name, and write a spreadsheet as a table."
+)
 WORKED_EXAMPLES = (
     ("The tenant must pay rent on the first day of each month.", "Does the clause set a date for payment?",
      "Rent falls due on the first day of the month.", "Yes"),
@@ -25,13 +29,14 @@ def format_request(choices: Sequence[str]) -> str:
 
 def _question(documents: Sequence[Document], instructions: str, choices: Sequence[str]) -> str:
     sources = "".join(f"{document.name}: {document.text}\n\n" for document in documents)
+    request = format_request(choices) if choices else DELIVERABLE_REQUEST
     # What every prompt has in common comes first, where it is computed once, and the question comes last.
-    return f"{format_request(choices)}\n\n{sources}{instructions}"
+    return f"{request}\n\n{sources}{instructions}"
 
 
 def conversation(problem: Problem, *, worked_examples: bool) -> list[Message]:
     messages = [{"role": "system", "content": SYSTEM}]
-    for clause, question, reason, answer in WORKED_EXAMPLES if worked_examples else ():
+    for clause, question, reason, answer in WORKED_EXAMPLES if worked_examples and problem.choices else ():
         asked = _question([Document(name="Clause", text=clause)], question, YES_NO)
         messages.append({"role": "user", "content": asked})
         messages.append({"role": "assistant", "content": f"{reason} {answer_line(answer)}"})

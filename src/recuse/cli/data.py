@@ -3,18 +3,24 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from recuse.cli.output import Json, command
 
 if TYPE_CHECKING:
-    from recuse.data.catalog import Catalog
+    from recuse.data.catalog import Catalog, Kind
 
 app = typer.Typer(help="Add, list, remove and version datasets.", no_args_is_help=True)
 add = typer.Typer(help="Add a dataset. Runs then use what was added in place of the starter set.", no_args_is_help=True)
 app.add_typer(add, name="add")
+
+Tasks = Annotated[list[str] | None, typer.Option("--task", help="Only this task. Can be repeated.")]
+Providers = Annotated[
+    list[str] | None,
+    typer.Option("--provider", help="Only this provider may see the dataset. Can be repeated. Or `none`, or `any`."),
+]
 
 
 def _catalog() -> "Catalog":
@@ -24,14 +30,33 @@ def _catalog() -> "Catalog":
     return Catalog(Workspace.find())
 
 
-def _add(name: str, kind: Literal["legalbench", "table"], path: Path | None, tasks: list[str], as_json: bool) -> None:
+def _add(
+    name: str,
+    kind: "Kind",
+    path: Path | None,
+    tasks: list[str] | None,
+    providers: list[str] | None,
+    as_json: bool,
+    skip_unreadable: bool = False,
+) -> None:
     with command(as_json) as result:
-        counts = Counter(problem.task for problem in _catalog().add(name, kind, path, tasks))
-        result.data = {"dataset": name, "rows": counts.total(), "tasks": counts}
-        result.text = (
-            f"Added {name}: {counts.total():,} rows in {len(counts)} task{'s' * (len(counts) > 1)}. "
-            "Commit data.dvc and sources.yaml to keep this version."
-        )
+        chosen = list(dict.fromkeys(tasks or []))
+        problems, responses = _catalog().add(name, kind, path, chosen, providers or [], skip_unreadable=skip_unreadable)
+        counts, permitted = Counter(problem.task for problem in problems), problems[0].providers
+        result.data = {
+            "dataset": name,
+            "rows": counts.total(),
+            "tasks": counts,
+            "responses": len(responses),
+            "providers": permitted,
+        }
+        lines = [f"Added {name}: {counts.total():,} rows in {len(counts):,} task{'s' * (len(counts) > 1)}."]
+        if responses:
+            judge = f"recuse judge data/{name}.jsonl data/responses/{name}.jsonl"
+            lines.append(f"Runs: {len(responses):,}. Judge them with `{judge}`.")
+        if permitted is not None:
+            lines.append(f"Providers that may see it: {', '.join(permitted) or 'none'}.")
+        result.text = "\n".join([*lines, "Commit data.dvc and sources.yaml to keep this version."])
 
 
 @add.command()
@@ -39,36 +64,53 @@ def legalbench(
     folder: Annotated[
         Path | None, typer.Option("--from", metavar="DIR", help="A folder of tasks, in place of the hub.")
     ] = None,
-    task: Annotated[list[str] | None, typer.Option(help="Only this task. Can be repeated.")] = None,
+    tasks: Tasks = None,
     name: Annotated[str, typer.Option(help="The dataset's name.")] = "legalbench",
+    providers: Providers = None,
     as_json: Json = False,
 ) -> None:
     """Add LegalBench's yes/no tasks."""
-    _add(name, "legalbench", folder, list(dict.fromkeys(task or [])), as_json)
+    _add(name, "legalbench", folder, tasks, providers, as_json)
+
+
+@add.command()
+def lab(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A folder with tasks/, and results/ if there are runs.")
+    ],
+    tasks: Tasks = None,
+    name: Annotated[str, typer.Option(help="The dataset's name.")] = "lab",
+    providers: Providers = None,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="Report unreadable documents, and go on without them.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Add the Legal Agent Benchmark's tasks, documents and runs."""
+    _add(name, "lab", folder, tasks, providers, as_json, skip_unreadable)
 
 
 @add.command()
 def table(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines or xlsx, with question and answer columns.")],
     name: Annotated[str | None, typer.Option(help="The dataset's name. By default, the file's.")] = None,
+    providers: Providers = None,
     as_json: Json = False,
 ) -> None:
     """Add your own yes/no or multiple-choice questions."""
-    _add(name or re.sub(r"[^\w.-]+", "-", file.stem).strip("-."), "table", file, [], as_json)
+    _add(name or re.sub(r"[^\w.-]+", "-", file.stem).strip("-."), "table", file, None, providers, as_json)
 
 
 @app.command("list")
 def list_datasets(as_json: Json = False) -> None:
     """Show each dataset's tasks and rows."""
     with command(as_json) as result:
-        from recuse.data.datasets import dataset_names, dataset_path
-        from recuse.files import read_records
-        from recuse.records import Problem
+        from recuse.data.datasets import dataset_names, dataset_path, read_problems
         from recuse.workspace import Workspace
 
         data = Workspace.find().data
         datasets = {
-            name: Counter(problem.task for problem in read_records(dataset_path(data, name), Problem))
+            name: Counter(problem.task for problem in read_problems(dataset_path(data, name)))
             for name in dataset_names(data)
         }
         result.data = {"datasets": [{"dataset": n, "rows": c.total(), "tasks": c} for n, c in datasets.items()]}

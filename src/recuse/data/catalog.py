@@ -4,35 +4,60 @@ import hashlib
 import logging
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import yaml
 from pydantic import ValidationError
 
 from recuse import versioning
-from recuse.data import legalbench
-from recuse.data.datasets import STARTER, dataset_names, dataset_path
+from recuse.config.providers import host_of
+from recuse.data import lab, legalbench
+from recuse.data.datasets import (
+    STARTER,
+    dataset_names,
+    dataset_path,
+    load_responses,
+    read_problems,
+    remove_dataset,
+    write_dataset,
+)
 from recuse.data.questions import read_questions
 from recuse.data.starter import starter_problems
 from recuse.errors import BadInput
-from recuse.files import write_records, write_text
+from recuse.files import write_text
 from recuse.profiles import read_mapping
-from recuse.records import Problem, Record, digest
+from recuse.records import Problem, Record, Response, digest
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
+_SERVER = re.compile(r"[a-z0-9-]+(\.[a-z0-9-]+)+|https?://\w[\w.:/-]*")
+DESTINATIONS = ("anthropic", "bedrock", "vertex", "openai", "azure", "gemini", "local", "web", "mcp")
+
+Kind = Literal["legalbench", "table", "lab"]
+
+
+class Dataset(NamedTuple):
+    problems: list[Problem]
+    responses: list[Response]
 
 
 class Source(Record):
-    kind: Literal["legalbench", "table"]
+    kind: Kind
     path: str | None = None
     """Relative to the workspace. LegalBench without one comes from the hub."""
     tasks: list[str] = []  # noqa: RUF012
+    providers: tuple[str, ...] | None = None
+    """The only destinations that may see the dataset. Null permits any."""
+    skip_unreadable: bool = False
     fingerprint: str | None = None
     """A hash of the files when they were last read."""
+
+    def restrict(self, problems: list[Problem]) -> list[Problem]:
+        return [problem.model_copy(update={"providers": self.providers}) for problem in problems]
 
 
 class Catalog:
@@ -50,9 +75,16 @@ class Catalog:
         return sources
 
     def add(
-        self, name: str, kind: Literal["legalbench", "table"], path: Path | None, tasks: list[str]
-    ) -> list[Problem]:
-        """Nothing changes unless the whole source is valid."""
+        self,
+        name: str,
+        kind: Kind,
+        path: Path | None,
+        tasks: list[str],
+        providers: Sequence[str] = (),
+        *,
+        skip_unreadable: bool = False,
+    ) -> Dataset:
+        """Nothing changes unless the whole source is valid. With no provider named, an earlier list stays."""
         from recuse.data.validation import validate
 
         if _checked(name) == STARTER:
@@ -60,7 +92,6 @@ class Catalog:
         if path and path.resolve().is_relative_to(self.workspace.data):
             raise BadInput(f"{path} is in data/, where recuse writes its own copies. Move it out first.")
         relative = os.path.relpath(path.resolve(), self.workspace.root) if path else None
-        source = Source(kind=kind, path=relative, tasks=tasks)
         with self.workspace.lock():
             sources = self.sources()
             if name in sources and (sources[name].kind, sources[name].path) != (kind, relative):
@@ -70,10 +101,12 @@ class Catalog:
                 )
             if name not in sources and dataset_path(self.workspace.data, name).exists():
                 raise BadInput(f"data/{name}.jsonl exists already. Choose another name with --name.")
-            problems = self._read(name, source)
-            validate(problems, str(path or name))
-            self._update(sources | {name: self._stamped(source)}, {name: problems})
-        return problems
+            permitted = _permitted(providers, sources[name].providers if name in sources else None)
+            source = Source(kind=kind, path=relative, tasks=tasks, providers=permitted, skip_unreadable=skip_unreadable)
+            dataset = self._read(name, source)
+            validate(dataset.problems, str(path or name))
+            self._update(sources | {name: self._stamped(source)}, {name: dataset})
+        return dataset
 
     def remove(self, name: str) -> None:
         with self.workspace.lock():
@@ -89,14 +122,12 @@ class Catalog:
         with self.workspace.lock():
             self._update(self.sources(), {}, refresh=True)
 
-    def _update(
-        self, sources: dict[str, Source], changes: dict[str, list[Problem] | None], *, refresh: bool = False
-    ) -> None:
+    def _update(self, sources: dict[str, Source], changes: dict[str, Dataset | None], *, refresh: bool = False) -> None:
         """Everything is read before anything is written. A change of `None` removes a dataset."""
         versioning.restore_data(self.workspace)
         present = dataset_names(self.workspace.data)
         if STARTER not in present:
-            changes[STARTER] = starter_problems()
+            changes[STARTER] = Dataset(starter_problems(), [])
         # A removal must work while other datasets are missing, since it is the way out of that.
         for name, source in ({} if None in changes.values() else sources).items():
             is_missing = name not in present and name not in changes
@@ -107,39 +138,67 @@ class Catalog:
                         f"missing. Restore either, or run `recuse data remove {name}`."
                     )
                 logger.warning("%s is not on this machine, so %s stays as versioned.", source.path, name)
+                stored = read_problems(dataset_path(self.workspace.data, name))
+                if any(problem.providers != source.providers for problem in stored):
+                    changes[name] = Dataset(source.restrict(stored), load_responses(self.workspace.data, stored))
             elif is_missing or (refresh and self._stamped(source) != source):
                 logger.info("Reading %s from %s.", name, source.path or "the hub")
                 sources[name], changes[name] = self._stamped(source), self._read(name, source)
 
-        for name, problems in changes.items():
-            if problems is None:
-                dataset_path(self.workspace.data, name).unlink(missing_ok=True)
+        for name, dataset in changes.items():
+            if dataset is None:
+                remove_dataset(self.workspace.data, name)
             else:
-                write_records(dataset_path(self.workspace.data, name), problems)
+                write_dataset(self.workspace.data, name, *dataset)
         versioning.commit_data(self.workspace)
         if sources != self.sources():
-            write_text(self._file, yaml.safe_dump({name: source.model_dump() for name, source in sources.items()}))
+            entries = {name: source.model_dump(mode="json") for name, source in sources.items()}
+            write_text(self._file, yaml.safe_dump(entries))
 
     def _location(self, source: Source) -> Path:
         return (self.workspace.root / str(source.path)).resolve()
 
-    def _read(self, name: str, source: Source) -> list[Problem]:
+    def _read(self, name: str, source: Source) -> Dataset:
+        location, responses = self._location(source), []
         if source.kind == "table":
-            return read_questions(self._location(source), name)
-        if source.path:
-            return legalbench.read_folder(self._location(source), name, source.tasks)
-        return legalbench.read_hub(name, source.tasks)
+            problems = read_questions(location, name)
+        elif source.kind == "lab":
+            problems = lab.read_tasks(location, name, source.tasks, skip_unreadable=source.skip_unreadable)
+            responses = lab.read_responses(location, problems)
+        elif source.path:
+            problems = legalbench.read_folder(location, name, source.tasks)
+        else:
+            problems = legalbench.read_hub(name, source.tasks)
+        return Dataset(source.restrict(problems), responses)
 
     def _stamped(self, source: Source) -> Source:
-        files = []
+        location, files = self._location(source), []
         if source.kind == "table":
-            files = [self._location(source)]
+            files = [location]
+        elif source.kind == "lab":
+            files = lab.source_files(location, source.tasks)
         elif source.path:
-            folders = legalbench.task_folders(self._location(source), source.tasks)
+            folders = legalbench.task_folders(location, source.tasks)
             files = [file for folder in folders for file in sorted(folder.glob("*.t[sx][vt]"))]
-        hashes = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
-        folders_named = [file.parent.name for file in files if source.kind == "legalbench"]
-        return source.model_copy(update={"fingerprint": digest(source.tasks, folders_named, hashes)})
+        hashes = [(Path(os.path.relpath(file, location)).as_posix(), _file_hash(file)) for file in files]
+        return source.model_copy(update={"fingerprint": digest(source.model_dump(exclude={"fingerprint"}), hashes)})
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _permitted(named: Sequence[str], earlier: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    words = [name.lower() for name in named]
+    if words in (["any"], ["none"]):
+        return None if words == ["any"] else ()
+    if unknown := [word for word in words if word not in DESTINATIONS and not _SERVER.fullmatch(word)]:
+        raise BadInput(
+            f"{unknown[0]!r} is not a provider. Use {', '.join(DESTINATIONS)}, or a server's full host name or URL. "
+            "`--provider any` and `--provider none` stand alone."
+        )
+    return tuple(sorted({host_of(word) if "://" in word else word for word in words})) or earlier
 
 
 def _checked(name: str) -> str:

@@ -5,7 +5,8 @@ tasks too, and no row changes sides when others are added.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import chain, islice, zip_longest
 
 from recuse.records import Problem, Split, Value, digest
@@ -19,20 +20,23 @@ class Selection(Value):
     kept_by_task: dict[str, int]
 
 
-def _normalised(texts: Iterable[str]) -> str:
+@lru_cache(maxsize=8)  # neighbouring tasks can share thousands of documents
+def _normalised(*texts: str) -> str:
     return digest(*(" ".join(text.casefold().split()) for text in texts))
 
 
 def prompt_key(problem: Problem) -> str:
-    return _normalised([problem.instructions, *(document.text for document in problem.documents)])
+    if not problem.choices:
+        return _normalised(problem.instructions, text_key(problem), *problem.rubric)
+    return _normalised(problem.instructions, *(document.text for document in problem.documents))
 
 
 def text_key(problem: Problem) -> str:
-    return _normalised([document.text for document in problem.documents] or [problem.instructions])
+    return _normalised(*[document.text for document in problem.documents] or [problem.instructions])
 
 
 def document_key(problem: Problem) -> str:
-    return _normalised([problem.document_id]) if problem.document_id else text_key(problem)
+    return _normalised(problem.document_id) if problem.document_id else text_key(problem)
 
 
 def assign_splits(problems: Sequence[Problem], heldout_share: float, seed: int) -> list[Problem]:

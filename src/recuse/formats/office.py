@@ -37,7 +37,9 @@ def with_hidden_content(content: bytes) -> bytes:
                 for name in dict.fromkeys(archive.namelist()):
                     copy.writestr(name, changed.get(name) or archive.read(name))
             return packed.getvalue()
-    except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, RuntimeError, EOFError) as error:
+    except BadInput:
+        raise
+    except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, RuntimeError, EOFError, ValueError) as error:
         raise BadInput(f"it is damaged ({error}).") from error
 
 

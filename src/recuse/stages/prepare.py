@@ -6,6 +6,7 @@ import logging
 from recuse.data.datasets import load_problems
 from recuse.data.splits import Selection, assign_splits, select
 from recuse.data.validation import validate
+from recuse.errors import BadInput
 from recuse.files import write_records, write_text
 from recuse.records import Problem
 from recuse.stages.context import Stage
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 def run(stage: Stage) -> None:
     data, outputs = stage.settings.data, stage.outputs
-    loaded = load_problems(stage.workspace.data, data.datasets, data.tasks)
+    loaded = _trainable(load_problems(stage.workspace.data, data.datasets, data.tasks))
     problems = assign_splits(loaded, data.heldout_share, data.split_seed)
     validate(problems, "data/", splits=True, docs=outputs.data_docs)
 
@@ -46,6 +47,20 @@ def run(stage: Stage) -> None:
     write_text(outputs.selection, json.dumps(selections, indent=2) + "\n")
     stage.run.log_metrics(selections)
     stage.run.attach(outputs.selection, outputs.data_docs)
+
+
+def _trainable(problems: list[Problem]) -> list[Problem]:
+    """Training rewards a reference answer, which an open-ended task lacks."""
+    kept = [problem for problem in problems if problem.choices]
+    advice = "To rank models on them, use `recuse judge`."
+    if not kept:
+        raise BadInput(
+            f"The chosen data holds only open-ended tasks ({len(problems):,}), and training needs reference answers. "
+            f"Add questions with `recuse data add table`, or use `--set 'data.datasets=[starter]'`. {advice}"
+        )
+    if left_out := len(problems) - len(kept):
+        logger.warning("Open-ended tasks have no reference answer to train on: %d left out. %s", left_out, advice)
+    return kept
 
 
 def _report(split: str, selection: Selection, tasks: set[str], max_tokens: int) -> None:
