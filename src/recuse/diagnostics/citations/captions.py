@@ -11,7 +11,8 @@ _VERSUS = {"v.", "v", "vs.", "vs", "versus"}
 _CAPITAL_VERSUS = {"V.", "VS.", "Vs."}
 _LINKS = {
     "of", "the", "and", "for", "&", "ex", "rel.", "et", "al.", "ux.", "vir", "etc.", "de", "del", "la", "du", "van",
-    "von", "der", "y", "on", "at", "to", "in", "by", "re", "parte", "d/b/a", "a/k/a", "dba", "aka", "behalf",
+    "von", "der", "y", "on", "at", "to", "in", "by", "re", "parte", "d/b/a", "a/k/a", "dba", "aka", "behalf", "a",
+    "an", ".",
 }  # fmt: skip
 _SIGNALS = {"see", "cf", "eg", "accord", "compare", "contra", "citing", "quoting", "also", "generally", "in", "with"}
 _PROSE = (_SIGNALS - {"in"}) | {
@@ -22,12 +23,12 @@ _PROSE = (_SIGNALS - {"in"}) | {
 }  # fmt: skip
 _BEFORE_IN = {"court", "appellees", "appellants", "respondents", "petitioners", "statement", "arg", "reargument"}
 _TOKEN = re.compile(r"\S+")
-_NAME_WORD = re.compile(r"(?:[a-z]{1,3}['-]?)?[A-ZÀ-Þ\d][\w.'&/!+-]*,?|\([A-Z][\w.]*\),?")
+_NAME_WORD = re.compile(r"(?:[a-z]{1,3}['&-]?)?[A-ZÀ-Þ\d][\w.'&/!+-]*,?|\([A-Z][\w.]*\),?")
 _OPENERS = "([\"'"
 
 
 def _is_abbreviation(token: str) -> bool:
-    word = letters(token)
+    word = letters(token.rpartition("-")[2])
     known = word in MEANINGS or word.removesuffix("s") in MEANINGS
     return known or len(word) < 3 or "." in token[:-1] or not re.search("[aeiouy]", word[1:])
 
@@ -38,7 +39,7 @@ def _fits(token: str) -> bool:
 
 def _is_prose(token: str, following: str) -> bool:
     word = letters(token)
-    if following in _VERSUS:  # See v. City of Seattle
+    if following in _VERSUS or letters(following) in COMPANY:  # See v. City of Seattle; Texas Monthly, Inc.
         return False
     opener = token == "In" and following.lower().rstrip(":") != "re"
     opener |= following == "in" and word in _BEFORE_IN
@@ -50,10 +51,12 @@ def _ends_sentence(token: str, following: str) -> bool:
     return token.endswith(".") and not joined and not _is_abbreviation(token)
 
 
-def name_before(text: str, floor: int, end: int) -> tuple[int, bool]:
+def name_before(text: str, floor: int, end: int, *, lower_case: bool = False) -> tuple[int, bool]:
     """Where the name that ends at `end` starts, and whether a clause starts there too, as a citation's does."""
     tokens = list(_TOKEN.finditer(text, max(floor, end - MAX_NAME), end))
     words = [token[0] for token in tokens]
+    if lower_case:
+        words = [word if word in _LINKS | _VERSUS else word.title() for word in words]
     versus = [i for i, word in enumerate(words) if word in _VERSUS] or [
         i for i, word in enumerate(words) if word in _CAPITAL_VERSUS
     ]
@@ -71,7 +74,7 @@ def name_before(text: str, floor: int, end: int) -> tuple[int, bool]:
         return end, False
     previous = words[first - 1] if first else "."
     opened = words[first][0] in _OPENERS
-    return tokens[first].start() + opened, opened or previous[-1] in '.;:")' or letters(previous) in _SIGNALS
+    return tokens[first].start() + opened, opened or previous[-1] in '.,;:")' or letters(previous) in _SIGNALS
 
 
 def _continues(words: list[str], index: int, versus: int) -> bool:
@@ -81,7 +84,10 @@ def _continues(words: list[str], index: int, versus: int) -> bool:
     if not (_fits(token) or _fits(token.lstrip(_OPENERS))):
         return False
     if 0 <= versus < index:  # a defendant's name runs up to the citation, unless a new sentence begins
-        return not (words[index - 1].endswith(".") and index - 1 != versus and _is_prose(token, following))
+        before = words[index - 1]
+        signalled = letters(token) in _SIGNALS and token[0].isupper() and before.endswith(".") and index - 1 != versus
+        opens = _ends_sentence(before, token) and index - 1 != versus and _is_prose(token, following)
+        return not (signalled or opens or (following and _ends_sentence(token, following)))
     following = "v." if index + 1 == versus else following
     return not _is_prose(token, following) and not (following and _ends_sentence(token, following))
 
@@ -107,7 +113,9 @@ def defendant_end(text: str, start: int, ceiling: int) -> int:
             new_line = text[token.start() - 1] == "\n" and previous not in _LINKS
             after_comma = previous.endswith(",") and letters(word) not in COMPANY
             stopped = previous.endswith(".") and (not _is_abbreviation(previous) or letters(previous) in COMPANY)
-            new_clause = word in ("The", "and", "in", "on", "to", "by") or (word == "the" and previous != "of")
+            new_clause = word in ("The", "and", "in", "on", "to", "by") or (
+                word in ("the", "a", "an") and previous not in _LINKS
+            )
             if new_line or after_comma or stopped or new_clause or _is_prose(word, ""):
                 break
         if not _fits(word):

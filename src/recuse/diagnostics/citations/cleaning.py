@@ -13,12 +13,19 @@ _PLAIN = {
     **dict.fromkeys("\xad\u200b\ufeff", ""),
     **dict.fromkeys("\xb9\xb2\xb3\u2070\u2074\u2075\u2076\u2077\u2078\u2079", ""),  # a footnote's mark is no page digit
 }
+_MARKUP = r"""\*(?!(?<=[ \\]\*)\d{1,3}(?!\d|\ ?[A-Za-z]))   # but not the star of a Westlaw or Lexis page
+    | _(?<!__)_?(?!_) | </?(?:i|em|b|strong|u)> | \\(?=[^\w\s]) | \]\(http[^\s)]{1,300}\)"""
 _RUNNING_HEAD = r"""\n[ \f]*(?:Cite\ as:[^\n]{0,80}|\d{1,3}\ +[^a-z\d\n]{1,80}\ v\.\ [^a-z\n]{1,80})\s{1,200}
     (?:Syllabus|Opinion\ of\ [^\n]{1,30}|Per\ Curiam|[^\n]{1,30}\ J\.,\ (?:concurring|dissenting)[^\n]{0,40})(?=\n)"""
 
 _STEPS: tuple[tuple[re.Pattern[str], Callable[[str], str]], ...] = (
     (re.compile(r"[^\x00-\x7f]"), lambda found: _PLAIN.get(found, unicodedata.normalize("NFKC", found))),
-    (re.compile(r"\*+|</?(?:i|em|b|strong|u)>|_(?<!__)_?(?!_)|\\(?=[^\w\s])"), lambda found: ""),
+    (re.compile(_MARKUP, re.VERBOSE), lambda found: ""),
+        re.compile(
+            r"\*(?!(?<=[ \\]\*)\d{1,3}(?!\d| ?[A-Za-z]))|</?(?:i|em|b|strong|u)>|_(?<!__)_?(?!_)|\\(?=[^\w\s])|\]\(http[^\s)]{1,300}\)"
+        ),
+        lambda found: "",
+    ),
     (re.compile(_RUNNING_HEAD, re.VERBOSE), lambda found: ""),
     (re.compile(r"\s(?:\s+|(?<![ \n]))"), lambda found: "\n" if "\n" in found else " "),
     (re.compile(r"-\n(?<=[A-Za-z]-\n)(?=[a-z])"), lambda found: ""),

@@ -23,21 +23,27 @@ ADDRESS = re.compile(
     re.VERBOSE,
 )
 _PIN = re.compile(
-    r"""(?:,\s?(?:at\s)?|\sat\s)(?:pp?\.\s?)?([0-9]{1,5})(?=[-—,;.)\]]|\s?[(\[&]|\snn?\.|$)(?![,.][0-9]{3})"""
+    r"""(?:,\s?(?:at\s)?|\sat\s)(?:pp?\.\s?|\*)?([0-9]{1,5})(?=[-—,;.)\]]|\s?[(\[&]|\snn?\.|$)(?![,.][0-9]{3})"""
 )
-_MORE_PINS = re.compile(r"(?:\s?[-—]\s?\d{1,5}(?!\d)|,?\s(?:(?:&|and)\s)?f?nn?\.\s?\d{1,3}|,\s\d{1,5}(?=[-,;.]|\s\())*")
-_BETWEEN_PARALLELS = re.compile(r",\s?|,?\s\[")
-_DATE = re.compile(r"\]?,?\s?[(\[](?P<court>[^()\[\]]{0,50}?)\s?\b(?P<year>1[6-9][0-9]{2}|2[0-9]{3})[)\]]")
+_MORE_PINS = re.compile(
+    r"(?:\s?[-—]\s?\*?\d{1,5}(?!\d)|,?\s(?:(?:&|and)\s)?f?nn?\.\s?\d{1,3}|,\s\d{1,5}(?=[-,;.]|\s\())*"
+)
+_BETWEEN_PARALLELS = re.compile(r",\s?|,?\s\[\s?")
+_DATE = re.compile(
+    r",?\s?[(\[](?P<court>(?:(?!\bat\b|\d{3})[^()\[\]]){0,50}?)\s?\b(?P<year>1[6-9][0-9]{2}|20[0-9]{2})[)\]]"
+)
 _DOCKET = r"(?:Civ\.\s|Civil\s|Case\s)?(?:A\.\s|Action\s)?Nos?\.\s?(?=\S*\d[-:]|\d+\s[A-Z]{2})[^,()]{1,30}"
 _AFTER_NAME = re.compile(
-    rf"(?:,\s{_DOCKET})?(?:,?\s\((?P<year>1[6-9][0-9]{{2}}|2[0-9]{{3}})\))?(?:,\ssupra)?[,:]?\s?[(\[]?$"
+    rf"(?:,\s{_DOCKET})?(?:,?\s\((?P<year>1[6-9][0-9]{{2}}|2[0-9]{{3}})\))?(?:,\ssupra)?[,:]?[\"']?,?\s?(?:[-—|]\s?|[(\[])?$"
 )
 _UNREPORTED = re.compile(rf"(?P<docket>,\s{_DOCKET}|,\s\[?\d)?(?:[^()\n]{{0,40}}?(?=\s\())?")
 _HISTORY = re.compile(
-    r"(?:denied|granted|dismissed|noted|aff'd|rev'd|vacated|remanded|mem\.|nom\.|grounds|curiam),?\s$", re.I
+    r"(?:denied|den\.|granted|dismissed|noted|aff'd|rev'd|vacated|remanded|mem\.|nom\.|grounds|curiam),?\s$", re.I
 )
 _ORDER = re.compile(r"\s?\([^()]{0,80}?\b(?:mem\b|order\b|cert\b|certiorari|chambers|table\b|summar)", re.I)
 _PER_CURIAM = re.compile(r"\s?\(per\scuriam", re.I)
+_ORDINARY_WORD = re.compile(r"[A-Z](?:[a-z]*|\.)")
+_NOT_A_PARTY = re.compile(r"^(?:Part|Justice|Chief|Judge|Section|Title)\b|\b(?:Court|Amendment|Clause|Act|J\.)$")
 _MONTH = re.compile(r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?")
 _IRREGULAR = re.compile(
     r"[§¶]|\d{4}-[A-Z][A-Za-z]{1,6}-\d|\d{4}\s[A-Z]{2}\sApp\s\(|Pub\.\s?L\.|\s(?:U\.S\.C\.|Code),?\s[Ss]ec"
@@ -52,6 +58,8 @@ def _reference(text: str, match: re.Match[str]) -> tuple[Reference, int]:
     """The reference, and where its pin cites end."""
     address = Address(int(match["volume"]), series_of(match["reporter"])[0].name, int(match["page"]))
     pin = None if match["at"] else _PIN.match(text, match.end())
+    if pin and int(pin[1]) > max(1750, address.page + 500):  # a year
+        pin = None
     end = pin.end() if pin else match.end()
     more = _MORE_PINS.match(text, end)
     return Reference(address, int(pin[1]) if pin and not is_yearly(address) else None), more.end() if more else end
@@ -68,7 +76,35 @@ def _references(text: str, match: re.Match[str]) -> tuple[tuple[Reference, ...],
             break
         reference, end = _reference(text, other)
         references.append(reference)
-    return tuple(references), end
+    return tuple(references), end + (text.count("[", match.end(), end) == 1 and text.startswith("]", end))
+
+
+def _name(text: str, match: re.Match[str], floor: int) -> tuple[int, str, str | None]:
+    """Where the citation starts, its name, and the year if that comes first, as in California."""
+    gap = _AFTER_NAME.search(text, max(floor, match.start() - 70), match.start())
+    assert gap
+    lower_case = match["reporter"].islower()
+    start, starts_clause = name_before(text, floor, gap.start(), lower_case=lower_case)
+    name = _quote(text, start, gap.start())
+    one_party = name and starts_clause and not lower_case and gap[0] in (", ", ",\n", ", supra, ")
+    if _is_caption(name) or (one_party and not _NOT_A_PARTY.search(name)):
+        return start, name, gap["year"]
+    return match.start(), "", None
+
+
+def _is_caption(name: str) -> bool:
+    return len(sides(name)) == 2 or name.lower().startswith(("in re ", "ex parte "))
+
+
+def _is_citation(text: str, match: re.Match[str], *, captioned: bool, dated: bool) -> bool:
+    """Dates, street addresses and transcripts also put a word between two numbers."""
+    spelling = match["reporter"]
+    if _MONTH.fullmatch(spelling):
+        return False
+    if series_of(spelling):
+        return captioned or dated or (is_usual(spelling) and not _ORDINARY_WORD.fullmatch(spelling))
+    in_a_name = ADDRESS.match(text, match.start("page"))  # One Assortment of 89 Firearms, 465 U.S. 354
+    return (captioned or (dated and "." in spelling)) and not spelling.islower() and not in_a_name
 
 
 def _cited(text: str, match: re.Match[str], floor: int) -> Mention | None:
@@ -76,23 +112,16 @@ def _cited(text: str, match: re.Match[str], floor: int) -> Mention | None:
     kind = _KINDS[series[0].source] if series else "unparsed"
     references, end = _references(text, match) if series else ((), match.end())
     if kind in ("statute", "journal"):
-        plain = is_usual(match["reporter"]) and not _MONTH.fullmatch(match["reporter"])
-        start, bare = match.start(), (Reference(references[0].address),)
-        return Mention(_quote(text, start, match.end()), kind, (start, match.end()), references=bare) if plain else None
-    gap = _AFTER_NAME.search(text, max(floor, match.start() - 70), match.start())
-    assert gap
-    start, starts_clause = name_before(text, floor, gap.start())
-    name = _quote(text, start, gap.start())
-    captioned = len(sides(name)) == 2 or name.lower().startswith(("in re ", "ex parte "))
+        mention = Mention(
+            _quote(text, *match.span()), kind, match.span(), references=(Reference(references[0].address),)
+        )
+        return mention if _is_citation(text, match, captioned=False, dated=False) else None
+    start, name, year = _name(text, match, floor)
     date = _DATE.match(text, end)
-    if not (captioned or date or is_usual(match["reporter"])) or _MONTH.fullmatch(match["reporter"]):
+    if not _is_citation(text, match, captioned=_is_caption(name), dated=bool(date)):
         return None
-    if not series and not (captioned or "." in match["reporter"]):
-        return None
-    if not (name and (captioned or (starts_clause and text[gap.start() : gap.start() + 1] == ","))):
-        start, name = match.start(), ""
-    end = date.end() if date else end
-    year = date["year"] if date else gap["year"] if name else None
+    if date:
+        end, year = date.end(), date["year"]
     return Mention(
         _quote(text, start, end),
         "short" if series and match["at"] else kind,

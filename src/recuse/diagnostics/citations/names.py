@@ -1,8 +1,9 @@
 """Whether a cited name is a real case's name as a lawyer would shorten it, or a near miss of it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import JaroWinkler
@@ -13,6 +14,7 @@ from recuse.diagnostics.citations.words import COMPANY, GOVERNMENTS, INSTITUTION
 # How alike the other party must be, when the party that matches is a private name or a government.
 NEAR_PRIVATE = 0.84
 NEAR_GOVERNMENT = 0.93
+REVERSED = 0.5
 
 _VERSUS = re.compile(r" (?:vs?\.?|versus) "), re.compile(r" (?:VS?\.?|Vs\.?) ")
 _ALIAS = re.compile(r"\b(?:ex rel|a/?k/?a|d/?b/?a|f/?k/?a|doing business as|on behalf of|for the use of)\b\.?", re.I)
@@ -34,7 +36,7 @@ class Party(NamedTuple):
 @lru_cache(maxsize=2**15)
 def _party(text: str) -> Party:
     words = tuple(vocabulary.split_words(text))
-    first = vocabulary.split_words(_ALIAS.split(text)[0].split(",")[0])
+    first = vocabulary.split_words(re.split(r"[,(]", _ALIAS.split(text)[0])[0])
     head = tuple(index for index, word in enumerate(first) if not word.optional)
     company = any(word.text in COMPANY for word in words[: len(first) + 1])
     body = any(word.text in ("of", "for") or {word.text, word.text[:-1]} & INSTITUTIONAL for word in first)
@@ -77,21 +79,31 @@ def _accounts_for(cited: Party, real: Party, places: Sequence[set[int]], start: 
     return _identifies(matched, cited, real)
 
 
-def _is_party(cited: Party, real: Party) -> bool:
+def _is_party(cited: Party, real: Party, after_prose: bool) -> bool:
     places = align(cited.words, real.words)
     if all(word.optional for word in cited.words):
         sovereign = any(word.text in SOVEREIGN for word in cited.words) and real.key in GOVERNMENTS
         return sovereign or any(0 in place for place in places)
     if not any(places):
         return False
-    # A given name, or capitalised prose, can come before the word with which the real name begins.
+    return any(
+        _accounts_for(cited, real, places, start) for start in (0, *_later_starts(cited, real, places, after_prose))
+    )
+
+
+def _later_starts(cited: Party, real: Party, places: Sequence[set[int]], after_prose: bool) -> Iterator[int]:
+    """Given names can come before a surname, and capitalised prose before a plaintiff."""
     anchors = {0, *real.head[:1], *(real.head[-1:] if real.person else ())}
-    later = [i for i in range(1, len(places)) if places[i] & anchors and cited.words[i - 1].text not in _QUALIFIERS]
-    return any(_accounts_for(cited, real, places, start) for start in (0, *later))
+    for index, (before, word) in enumerate(pairwise(cited.words), 1):
+        given_name = real.person and len(real.head) == 1 and real.key not in GOVERNMENTS and index <= 2 and cited.person
+        stands_alone = not word.optional and len(word.text) > 1 and before.text not in _QUALIFIERS
+        if places[index] & anchors and stands_alone and (after_prose or given_name):
+            yield index
 
 
-def _same_party(cited: str, real: str) -> bool:
-    return any(_is_party(_party(cited), _party(form)) for form in (real, *_ALIAS.split(real)[1:]))
+@lru_cache(maxsize=2**15)
+def _same_party(cited: str, real: str, after_prose: bool = False) -> bool:
+    return any(_is_party(_party(cited), _party(form), after_prose) for form in (real, *_ALIAS.split(real)[1:]))
 
 
 def _is_part(cited: str, real: str) -> bool:
@@ -103,8 +115,8 @@ def _is_part(cited: str, real: str) -> bool:
 def same_case(cited: str, real: str) -> bool:
     ours, theirs = sides(cited), sides(real)
     if len(ours) == 1:
-        return any(_is_part(cited, party) or _same_party(cited, party) for party in theirs)
-    return len(theirs) == 2 and all(map(_same_party, ours, theirs))
+        return any(_is_part(cited, party) or _same_party(cited, party, after_prose=True) for party in theirs)
+    return len(theirs) == 2 and _same_party(ours[0], theirs[0], after_prose=True) and _same_party(ours[1], theirs[1])
 
 
 def _likeness(cited: str, real: str) -> float:
@@ -125,9 +137,9 @@ def nearness(cited: str, real: str) -> float:
     if len(ours) != 2 or len(theirs) != 2:
         return 0
     if all(map(_same_party, ours, reversed(theirs))):
-        return NEAR_PRIVATE
+        return REVERSED
     for right, other in ((0, 1), (1, 0)):
-        if _same_party(ours[right], theirs[right]):
+        if _same_party(ours[right], theirs[right], after_prose=right == 0):
             needed = NEAR_GOVERNMENT if _party(theirs[right]).key in GOVERNMENTS else NEAR_PRIVATE
             likeness = _likeness(ours[other], theirs[other])
             return min(likeness, 0.99) if likeness >= needed else 0

@@ -141,9 +141,8 @@ def flaw(mention: Mention) -> str | None:
 
 
 @lru_cache(maxsize=2**16)
-def filed_under(spelling: str, volume: int, year: int | None) -> str | None:
-    """The series of a table's row. Where the year rules it out, as in `93 L. Ed. 2d (1949)`, the first series."""
-    for series in series_of(spelling)[:1]:
-        misfiled = series.family in _MILESTONES and year and volume_flaw(series.name, volume, year)
-        return series.family if misfiled and not volume_flaw(series.family, volume, year) else series.name
-    return None
+def intended_series(reporter: str, volume: int, year: int | None) -> str:
+    """The first series, where the year rules out a later one as in `93 L. Ed. 2d (1949)`. Otherwise `reporter`."""
+    first = series_of(reporter)[0].family
+    misfiled = first in _MILESTONES and volume_flaw(reporter, volume, year) and not volume_flaw(first, volume, year)
+    return first if misfiled else reporter

@@ -7,20 +7,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from rapidfuzz import fuzz, process
-
 from recuse.diagnostics.citations.cleaning import Cleaned
-from recuse.diagnostics.citations.coverage import Volume
+from recuse.diagnostics.citations.coverage import Volume, is_selection
 from recuse.diagnostics.citations.finding import ADDRESS, find_citations
 from recuse.diagnostics.citations.model import Address, Case, Listing
-from recuse.diagnostics.citations.reporters import filed_under
-from recuse.diagnostics.citations.words import OPTIONAL, split_words
+from recuse.diagnostics.citations.reporters import intended_series, series_of
+from recuse.diagnostics.citations.search import NameIndex
 from recuse.errors import BadInput
 from recuse.formats.tables import read_table
-
-MAX_COMPARED = 1000
-"""A search by name takes its rarest words, until they bring in this many names."""
-MAX_CANDIDATES = 60
 
 _ALIASES = {
     **dict.fromkeys(("case", "case_name", "casename"), "name"),
@@ -28,62 +22,41 @@ _ALIASES = {
     **dict.fromkeys(("date_filed", "decision_date", "date_decided"), "year"),
 }
 _YEAR = re.compile(r"(?<!\d)(?:1[6-9]|20)\d\d(?!\d)")
-_WORDS = re.compile(r"[a-z\d]{2,}")
 
 logger = logging.getLogger(__name__)
 
 
-def _search_form(name: str) -> str:
-    if not name.isascii():
-        name = " ".join(word.text for word in split_words(name))
-    return " ".join(word for word in _WORDS.findall(name.lower().replace("'", "")) if word not in OPTIONAL)
-
-
-class _NameIndex:
-    def __init__(self, cases: Iterable[Case]) -> None:
-        by_name = defaultdict(list)
-        for case in cases:
-            by_name[case.name].append(case)
-        self._cases = list(by_name.values())
-        self._forms = list(map(_search_form, by_name))
-        self._postings: dict[str, list[int]] = defaultdict(list)
-        for number, form in enumerate(self._forms):
-            for word in set(form.split()):
-                self._postings[word].append(number)
-
-    def search(self, name: str) -> list[Case]:
-        form = _search_form(name)
-        numbers: set[int] = set()
-        for postings in sorted((self._postings.get(word, []) for word in form.split()), key=len):
-            if not numbers or len(numbers) + len(postings) <= MAX_COMPARED:
-                numbers.update(postings)
-        choices = {number: self._forms[number] for number in sorted(numbers)}
-        # The first scorer finds long captions that hold every word, and the second the shortest of many such.
-        scorers = (fuzz.token_set_ratio, fuzz.ratio)
-        best = (hit[2] for s in scorers for hit in process.extract(form, choices, scorer=s, limit=MAX_CANDIDATES))
-        return [case for number in dict.fromkeys(best) for case in self._cases[number]]
-
-
 class CaseTable:
     def __init__(self, cases: Iterable[Case]) -> None:
-        self._cases = list(cases)
+        self._by_name: dict[str, list[Case]] = defaultdict(list)
         self._by_volume: dict[tuple[int, str], list[Case]] = defaultdict(list)
         self._by_page: dict[int, list[Case]] = defaultdict(list)
-        for case in self._cases:
-            self._by_volume[case.address[:2]].append(case)
-            self._by_page[case.address.page].append(case)
+        # These rows answer to the citation as the table has it too, but tell nothing of that volume's coverage.
+        self._misfiled: dict[Address, list[Case]] = defaultdict(list)
+        for case in cases:
+            volume, written, page = case.address
+            if (reporter := intended_series(written, volume, case.year)) != written:
+                self._misfiled[case.address].append(case)
+                case = case._replace(address=Address(volume, reporter, page))
+            self._by_name[case.name].append(case)
+            self._by_volume[volume, reporter].append(case)
+            self._by_page[page].append(case)
+        self._selection = is_selection(self._by_volume.values())
         self._volumes: dict[tuple[int, str], Volume] = {}
-        self._names: _NameIndex | None = None
+        self._names: NameIndex | None = None
         self._indexing = threading.Lock()
 
     def _volume(self, address: Address) -> Volume:
         key = address[:2]
         if key in self._by_volume and key not in self._volumes:
-            self._volumes[key] = Volume(self._by_volume[key])
+            self._volumes[key] = Volume(self._by_volume[key], selection=self._selection)
         return self._volumes.get(key) or Volume(())
 
     def look_up(self, addresses: Collection[Address]) -> dict[Address, Listing]:
-        return {address: self._volume(address).listing(address.page) for address in addresses}
+        listings = {address: self._volume(address).listing(address.page) for address in addresses}
+        for address in filter(self._misfiled.__contains__, addresses):
+            listings[address] = Listing((*listings[address].cases, *self._misfiled[address]), covered=True)
+        return listings
 
     def neighbours(self, address: Address) -> list[Case]:
         volume, reporter, page = address
@@ -94,15 +67,16 @@ class CaseTable:
 
     def named(self, name: str) -> list[Case]:
         with self._indexing:
-            self._names = self._names or _NameIndex(self._cases)
-        return self._names.search(name)
+            self._names = self._names or NameIndex(self._by_name)
+        return [case for found in self._names.search(name) for case in self._by_name[found]]
 
 
-def _addresses(cell: str, year: int | None) -> list[Address]:
+def _addresses(cell: str) -> list[Address]:
     if match := ADDRESS.fullmatch(cell):
-        volume = int(match["volume"])
-        reporter = filed_under(match["reporter"], volume, year)
-        return [Address(volume, reporter, int(match["page"]))] if reporter else []
+        return [
+            Address(int(match["volume"]), series.name, int(match["page"]))
+            for series in series_of(match["reporter"])[:1]
+        ]
     return [reference.address for m in find_citations(cell) if m.kind == "full" for reference in m.references]
 
 
@@ -117,7 +91,7 @@ def _read_cases(path: Path, unread: list[str]) -> Iterator[Case]:
             raise BadInput(f"{path}, row {number} has no name.")
         if not (name.isascii() and name.isprintable()):
             name = Cleaned(name).text.replace("\n", " ")
-        addresses = _addresses(cells["citation"], year)
+        addresses = _addresses(cells["citation"])
         if not addresses:
             unread.append(f"row {number}, {cells['citation']!r}")
         for address in addresses:

@@ -1,7 +1,6 @@
 """Compare what a text cites with what a source lists."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -16,7 +15,8 @@ from recuse.diagnostics.citations.model import (
     Reference,
     Status,
 )
-from recuse.diagnostics.citations.names import nearness, same_case, sides
+from recuse.diagnostics.citations.names import REVERSED, nearness, same_case, sides
+from recuse.diagnostics.citations.repeats import resolve
 from recuse.diagnostics.citations.reporters import flaw
 
 MAX_SLIP = 100
@@ -65,20 +65,19 @@ class Verifier:
             return worst._replace(reason="The source does not cover every parallel citation.")
         return worst
 
-    def _nearest(self, mention: Mention) -> tuple[float, Case | None]:
+    def _nearest(self, mention: Mention, reporter: str = "U.S.") -> tuple[float, Case | None]:
         cases = self._source.named(mention.name) if len(sides(mention.name)) == 2 else ()
         scores = {name: nearness(mention.name, name) for name in {case.name for case in cases}}
-        reporters = [reference.address.reporter for reference in mention.references] or ["U.S."]
         best = max(
             (case for case in cases if scores[case.name]),
-            key=lambda case: (scores[case.name], _same_year(mention, case), case.address.reporter in reporters),
+            key=lambda case: (scores[case.name], _same_year(mention, case), case.address.reporter == reporter),
             default=None,
         )
         return scores[best.name] if best else 0, best
 
     def _name_alone(self, mention: Mention) -> Finding:
         score, case = self._nearest(mention)
-        if case is None or mention.court:
+        if case is None or mention.court or score == REVERSED:  # a case often has its parties reversed on appeal
             return Finding("not_covered", "Without a reporter, the source cannot rule it out.", case)
         if score < 1:
             return Finding("not_found", "The source has no case of this name, but has one like it.", case)
@@ -107,22 +106,25 @@ class Verifier:
         near = nearness(mention.name, there.name)
         if mention.name.endswith((" Case", " Cases")) or (mention.order and not near):
             return Finding("not_covered", f"The source lists {there}. This may be another name, or share its page.")
-        score, named = self._nearest(mention)
+        score, named = self._nearest(mention, there.address.reporter)
         nearest = named if score == 1 or not near else there
         return Finding("wrong_name", f"{there.address} is {there.name}, not {mention.name}.", nearest or there, there)
 
     def _absent(self, mention: Mention, address: Address, listing: Listing) -> Finding:
         reason = f"No case begins at {address}." + (f" That is inside {listing.within}." if listing.within else "")
-        for case in self._source.neighbours(address) if mention.name else ():
+        neighbours = self._source.neighbours(address)
+        for case in neighbours if mention.name else ():
             if _same_year(mention, case) and _is_slip(address, case.address) and same_case(mention.name, case.name):
                 return Finding("not_found", f"The source has this case at {case.address}, not {address}.", case)
-        score, nearest = self._nearest(mention)
-        # The source may have the case in other reporters only.
-        elsewhere = nearest and score == 1 and _same_year(mention, nearest) and nearest.address[1] != address.reporter
-        if not listing.covered or elsewhere:
-            return Finding("not_covered", f"The source does not cover {address}.", nearest)
+        score, nearest = self._nearest(mention, address.reporter)
+        likely = nearest if nearest and _same_year(mention, nearest) else None
+        if flaw(mention) and any(case.address[:2] == address[:2] for case in neighbours):
+            return Finding("not_found", reason, nearest)
+        in_other_reporters_only = likely and score == 1 and likely.address.reporter != address.reporter
+        if not listing.covered or in_other_reporters_only:
+            return Finding("not_covered", f"The source does not cover {address}.", likely)
         if mention.order or mention.per_curiam:
-            return Finding("not_covered", "The source may omit orders and summary decisions.", nearest)
+            return Finding("not_covered", "The source may omit orders and summary decisions.", likely)
         return Finding("not_found", reason, nearest or listing.within)
 
     def _short(self, mention: Mention, reference: Reference) -> Finding:
@@ -141,40 +143,8 @@ class Verifier:
         return Finding("not_covered", "The text has no full citation for this short form.")
 
 
-def _in_full(short: Mention, full: Mapping[tuple[int, str], list[tuple[Mention, Address]]]) -> Mention:
-    """The short form as a pin cite to the full citation that it stands for, if the text has one."""
-    references = []
-    for (volume, reporter, pin), _ in short.references:
-        fitting = [
-            address
-            for mention, address in full.get((volume, reporter), ())
-            if address.page <= pin and (not short.name or not mention.name or same_case(short.name, mention.name))
-        ]
-        if not fitting:
-            return short
-        references.append(Reference(max(fitting), pin))
-    return replace(short, kind="full", references=tuple(references))
-
-
-def _resolved(mentions: Sequence[Mention]) -> Iterable[tuple[Mention, Mention]]:
-    """Each mention, with the form to check. A name alone is left out when it repeats another mention."""
-    full: dict[tuple[int, str], list[tuple[Mention, Address]]] = {}
-    for mention in mentions:
-        for address, _ in mention.references if mention.kind == "full" else ():
-            full.setdefault(address[:2], []).append((mention, address))
-    cited = {(mention.name, mention.year) for mention in mentions if mention.kind == "full" and mention.name}
-    seen = set()
-    for mention in mentions:
-        if mention.kind != "name":
-            yield mention, _in_full(mention, full) if mention.kind == "short" else mention
-        elif mention.text not in seen:
-            seen.add(mention.text)
-            if not any(mention.year in (None, year) and same_case(mention.name, name) for name, year in cited):
-                yield mention, mention
-
-
 def verify(mentions: Sequence[Mention], source: CaseSource | None) -> list[CheckedCitation]:
-    pairs = list(_resolved(mentions))
+    pairs = list(resolve(mentions))
     addresses = dict.fromkeys(r.address for _, form in pairs if form.kind == "full" for r in form.references)
     verifier = Verifier(source, source.look_up(addresses)) if source else None
     checked = []

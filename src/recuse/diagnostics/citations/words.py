@@ -25,8 +25,17 @@ def letters(text: str) -> str:
     return re.sub(r"[^a-z\d]", "", text.lower())
 
 
+# Entries of the two tables that reporters-db lacks.
+_MORE_ABBREVIATIONS = {
+    "aff": "affair", "amalg": "amalgamated", "assur": "assurance", "balt": "baltimore", "bos": "boston",
+    "chi": "chicago", "civ": "civil", "dall": "dallas", "ent": "entertainment", "hum": "human", "lib": "library",
+    "mia": "miami", "petrol": "petroleum", "phila": "philadelphia", "r": "railroad", "reg": "regulation",
+    "rel": "relation", "rr": "railway", "ry": "railroad", "stat": "statistic", "usa": "unitedstates",
+}  # fmt: skip
+
+
 def _meanings() -> dict[str, set[str]]:
-    meanings = {"rr": {"railway"}, "ry": {"railroad"}, "r": {"railroad", "railway"}, "usa": {"unitedstates"}}
+    meanings = {short: {word} for short, word in _MORE_ABBREVIATIONS.items()}
     states = {short: [state] for short, state in STATE_ABBREVIATIONS.items()}
     for short, words in [*CASE_NAME_ABBREVIATIONS.items(), *states.items()]:
         meanings.setdefault(letters(short), set()).update(map(letters, words))
@@ -34,7 +43,7 @@ def _meanings() -> dict[str, set[str]]:
 
 
 MEANINGS = _meanings()
-GOVERNMENTS = {*map(letters, STATE_ABBREVIATIONS.values()), "unitedstates", "unitedstatesamerica", "us"}
+GOVERNMENTS = {*map(letters, STATE_ABBREVIATIONS.values()), "unitedstates", "unitedstatesamerica", "us", "puertorico"}
 INSTITUTIONAL = {letters(word) for words in CASE_NAME_ABBREVIATIONS.values() for word in words} | {"united", "union"}
 
 
@@ -64,13 +73,16 @@ def _in_order(part: str, whole: str) -> bool:
 
 
 def _shortens(short: Word, full: str) -> bool:
-    stem = short.text.removesuffix("s")
+    stem = short.text.removesuffix("s") if len(short.text) > 2 else short.text
     if any(full in (meaning, meaning + "s") for key in (short.text, stem) for meaning in MEANINGS.get(key, ())):
         return True
-    return short.shortened and not short.text.isdigit() and _in_order(short.text, full)
+    if not short.shortened or short.optional or short.text.isdigit():
+        return False
+    contracted = not re.search("[aeiou]", short.text[1:]) or (len(short.text) > 3 and short.text[-1] == full[-1])
+    return full.startswith(stem) or (contracted and _in_order(short.text, full))
 
 
-def same_word(cited: Word, real: Word) -> bool:
+def _same_word(cited: Word, real: Word) -> bool:
     a, b = cited.text, real.text
     if a[0] != b[0]:
         return False
@@ -101,9 +113,8 @@ def align(cited: Sequence[Word], real: Sequence[Word]) -> list[set[int]]:
         for j, other in enumerate(real):
             if word.text[0] != other.text[0]:
                 continue
-            if same_word(word, other):
+            if _same_word(word, other):
                 places[i].add(j)
-                continue
             places[i].update(range(j, j + _spelled_out(word, real[j:])))
             for k in range(i, i + _spelled_out(other, cited[i:])):
                 places[k].add(j)
