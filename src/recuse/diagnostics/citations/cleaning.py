@@ -21,11 +21,6 @@ _RUNNING_HEAD = r"""\n[ \f]*(?:Cite\ as:[^\n]{0,80}|\d{1,3}\ +[^a-z\d\n]{1,80}\ 
 _STEPS: tuple[tuple[re.Pattern[str], Callable[[str], str]], ...] = (
     (re.compile(r"[^\x00-\x7f]"), lambda found: _PLAIN.get(found, unicodedata.normalize("NFKC", found))),
     (re.compile(_MARKUP, re.VERBOSE), lambda found: ""),
-        re.compile(
-            r"\*(?!(?<=[ \\]\*)\d{1,3}(?!\d| ?[A-Za-z]))|</?(?:i|em|b|strong|u)>|_(?<!__)_?(?!_)|\\(?=[^\w\s])|\]\(http[^\s)]{1,300}\)"
-        ),
-        lambda found: "",
-    ),
     (re.compile(_RUNNING_HEAD, re.VERBOSE), lambda found: ""),
     (re.compile(r"\s(?:\s+|(?<![ \n]))"), lambda found: "\n" if "\n" in found else " "),
     (re.compile(r"-\n(?<=[A-Za-z]-\n)(?=[a-z])"), lambda found: ""),
