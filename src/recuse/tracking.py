@@ -1,24 +1,30 @@
 """MLflow: one parent run for a pass through the pipeline, and a child for each stage that ran."""
 
+import json
 import logging
 import math
 import os
 import re
+import secrets
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, RunTag, Span, TraceInfo, TraceLocation, TraceState
 from mlflow.exceptions import MlflowException
+from mlflow.tracing.client import TracingClient
 
 from recuse.errors import RecuseError
 from recuse.profiles import flatten
-from recuse.records import digest
+from recuse.records import Step, Verdict, digest
 from recuse.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 EXPERIMENT = "recuse"
 MAX_PARAM_CHARACTERS = 500
@@ -66,6 +72,73 @@ class Run:
 
     def close(self, status: Status) -> None:
         self.client.set_terminated(self.id, status)
+
+
+class Traces:
+    """Writes the calls behind a verdict as a trace of a run. Safe to call from threads."""
+
+    def __init__(self, run: Run) -> None:
+        # MLflow's tracing functions write to a global store, and setting that changes the process's environment.
+        self._client = TracingClient(run.client.tracking_uri)
+        self._run, self._experiment = run.id, run.client.get_run(run.id).info.experiment_id
+        self._lock = threading.Lock()
+
+    def __call__(self, verdict: Verdict, steps: Sequence[Step]) -> None:
+        trace_id, match = f"tr-{secrets.token_hex(16)}", f"{verdict.model_a} against {verdict.model_b}"
+        whole = Step(
+            name=f"{verdict.judge}: {match}",
+            kind="model",
+            started=min(step.started for step in steps),
+            ended=max(step.ended for step in steps),
+            asked=f"{verdict.problem_id}: {match}",
+            answered=f"{verdict.outcome}: {verdict.failure or verdict.reasons}\n\n{verdict.scratchpad}",
+            failure=verdict.failure,
+            cost_usd=verdict.cost_usd,
+        )
+        root = _span(trace_id, whole, None)
+        tags = {"mlflow.traceName": whole.name, "problem": verdict.problem_id, "outcome": verdict.outcome}
+        info = TraceInfo(
+            trace_id=trace_id,
+            trace_location=TraceLocation.from_experiment_id(self._experiment),
+            request_time=int(whole.started * 1000),
+            execution_duration=int((whole.ended - whole.started) * 1000),
+            state=TraceState.ERROR if verdict.failure else TraceState.OK,
+            request_preview=whole.asked[:MAX_PARAM_CHARACTERS],
+            response_preview=whole.answered[:MAX_PARAM_CHARACTERS],
+            trace_metadata={"mlflow.sourceRun": self._run, "mlflow.trace_schema.version": "3"},
+            tags={key: value[:250] for key, value in tags.items()},
+        )
+        try:
+            with self._lock:
+                self._client.start_trace(info)
+                self._client.log_spans(self._experiment, [root, *(_span(trace_id, s, root.span_id) for s in steps)])
+        except MlflowException as error:  # a verdict that was paid for is worth more than its trace
+            logger.warning("The trace of %s was not written: %s", whole.asked, error)
+
+
+def _span(trace_id: str, step: Step, parent: str | None) -> Span:
+    attributes: dict[str, object] = {
+        "mlflow.traceRequestId": trace_id,
+        "mlflow.spanType": "AGENT" if parent is None else {"model": "LLM", "tool": "TOOL"}[step.kind],
+        "mlflow.spanInputs": step.asked,
+        "mlflow.spanOutputs": step.answered,
+        "cost_usd": step.cost_usd,
+    }
+    if total := step.input_tokens + step.output_tokens:
+        usage = step.model_dump(include={"input_tokens", "output_tokens"})
+        attributes["mlflow.chat.tokenUsage"] = usage | {"total_tokens": total}
+    return Span.from_dict(
+        {
+            "trace_id": trace_id,
+            "span_id": secrets.token_hex(8),
+            "parent_span_id": parent,
+            "name": step.name,
+            "start_time_unix_nano": int(step.started * 1e9),
+            "end_time_unix_nano": int(step.ended * 1e9),
+            "status": {"code": "ERROR" if step.failure else "OK", "message": step.failure or ""},
+            "attributes": {key: json.dumps(value) for key, value in attributes.items()},
+        }
+    )
 
 
 class Tracker:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -36,13 +36,14 @@ class Chat:
         prompt: Prompt,
         shape: type[M],
         *,
-        check: Callable[[M], None] = lambda reply: None,
+        check: Callable[[M], object] = lambda reply: None,
+        enums: Mapping[str, Sequence[str]] | None = None,
         tools: Sequence[Tool] = (),
         max_calls: int = 0,
         steps: list[Step] | None = None,
     ) -> M:
         """`check` raises ValueError, saying what is wrong, for a reply that has the shape but cannot be used."""
-        request = Request(prompt, self.endpoint.max_tokens, schema_of(shape), tools if max_calls else ())
+        request = Request(prompt, self.endpoint.max_tokens, schema_of(shape, enums), tools if max_calls else ())
         for _ in range(MAX_BAD_REPLIES):
             request, reply = self._converse(request, max_calls, [] if steps is None else steps)
             if reply.stop == "truncated":

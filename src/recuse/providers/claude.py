@@ -19,7 +19,7 @@ _STOPS: dict[str, Any] = {
     "model_context_window_exceeded": "truncated",
     "refusal": "refused",
 }
-_CLOUD_LIBRARIES = ("botocore.", "google.auth.")
+_CLOUD_ERRORS = ("botocore.exceptions", "google.auth.exceptions")
 
 
 class Claude:
@@ -43,8 +43,10 @@ class Claude:
                 with self._messages.stream(**body) as stream:
                     return _reply(stream.get_final_message())
             except Exception as error:
-                if isinstance(error, anthropic.CredentialsError) or type(error).__module__.startswith(_CLOUD_LIBRARIES):
-                    raise Fault("denied" if "EventStream" not in repr(error) else "garbled", str(error)) from error
+                if type(error).__module__ == "botocore.eventstream":
+                    raise Fault("garbled", f"a malformed stream ({error})") from error
+                if type(error).__module__ in _CLOUD_ERRORS or "AWS credentials from session" in str(error):
+                    raise Fault("denied", str(error)) from error
                 raise
 
     def results(self, answered: Sequence[tuple[ToolCall, str]]) -> list[Json]:

@@ -11,7 +11,7 @@ from recuse.config.providers import Endpoint
 from recuse.errors import BadInput
 from recuse.providers.budget import Budget
 from recuse.providers.faults import Fault
-from recuse.providers.messages import CHARACTERS_PER_TOKEN, CallFailed, Reply, Request, Usage, Wire
+from recuse.providers.messages import CHARACTERS_PER_TOKEN, CallFailed, Reply, Request, Usage, Wire, permits
 from recuse.providers.pacing import Prefixes, Throttle
 from recuse.providers.prices import cost, price_of
 from recuse.records import Step
@@ -21,13 +21,15 @@ logger = logging.getLogger(__name__)
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 60
 MIN_CACHED_TOKENS = 1024
+MAX_LOST_REQUESTS = 20
+"""In a row, each after all its attempts. Then the provider is taken to be down."""
 FRAMING_TOKENS = 1000
 SEARCH_TOKENS = 100_000
 MAX_SHARED_CHARACTERS_IN_STEP = 30_000
 
 
 def check_permitted(endpoint: Endpoint, permitted: tuple[str, ...] | None, what: str) -> None:
-    if permitted is not None and endpoint.destination.casefold() not in map(str.casefold, permitted):
+    if not permits(permitted, endpoint.destination):
         raise BadInput(
             f"{what} may not be sent to {endpoint.destination}, where {endpoint.model} runs. "
             f"Its permitted providers are: {', '.join(permitted) or 'none'}. Use a model on one of those."
@@ -44,6 +46,7 @@ class Line:
             )
         self.throttle = Throttle(endpoint.concurrency)
         self._prefixes = Prefixes()
+        self._lost = 0
         self._wire: Wire | None = None
         self._connecting = threading.Lock()
 
@@ -71,6 +74,9 @@ class Line:
                     raise CallFailed("rejected", f"{endpoint.model} rejected the request: {fault.message}") from fault
                 if attempt == endpoint.attempts:
                     message = f"{endpoint.model} failed {attempt} times, last with {fault.message}"
+                    self._lost += 1
+                    if self._lost >= MAX_LOST_REQUESTS:
+                        self.budget.refuse(f"{message}\nSo did {self._lost - 1} requests before it. Run again later.")
                     raise CallFailed("invalid" if fault.kind == "garbled" else "unavailable", message) from fault
                 backoff = min(FIRST_BACKOFF_SECONDS * 2 ** min(attempt, 16), MAX_BACKOFF_SECONDS)
                 logger.debug("%s: %s", endpoint.model, fault.message)
@@ -87,6 +93,7 @@ class Line:
             charge, in_doubt = self.price and cost(self.price, reply.usage or Usage()), reply.usage is None
             failure = None if reply.stop in ("done", "paused") else f"{reply.stop}: {reply.reason}"
             self.throttle.went_well()
+            self._lost = 0
             return reply
         except Fault as fault:
             failure, in_doubt = fault.message, fault.kind in ("lost", "garbled")

@@ -27,13 +27,13 @@ class Stopped(RecuseError):
     """No further call can succeed: the quota or the dollar cap is spent, or the key is refused."""
 
 
-def escaped(text: str) -> str:
-    """Without `<`, a text can neither close its section nor hold a chat template's control token."""
-    return text.replace("<", "&lt;")
+def permits(permitted: Sequence[str] | None, destination: str) -> bool:
+    return permitted is None or destination.casefold() in map(str.casefold, permitted)
 
 
 def fenced(tag: str, text: str) -> str:
-    return f"<{tag}>\n{escaped(text)}\n</{tag}>"
+    """Without `<`, a text can neither close its section nor hold a chat template's control token."""
+    return f"<{tag}>\n{text.replace('<', '&lt;')}\n</{tag}>"
 
 
 class Part(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,12 +13,15 @@ from recuse.providers.messages import Json
 M = TypeVar("M", bound=BaseModel)
 _KEPT = ("type", "enum", "description")
 _CODE_BLOCK = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_whole = cache(lambda shape: shape.model_json_schema())
 
 
-@cache
-def schema_of(shape: type[BaseModel]) -> Json:
-    """Without references or bounds, which some providers refuse, and with every property required."""
-    whole = shape.model_json_schema()
+def schema_of(shape: type[BaseModel], enums: Mapping[str, Sequence[str]] | None = None) -> Json:
+    """Without references or bounds, which some providers refuse, and with every property required.
+
+    `enums` gives the values of the properties of those names, at any depth.
+    """
+    whole = _whole(shape)
 
     def plain(node: Json) -> Json:
         if "$ref" in node:
@@ -31,6 +35,8 @@ def schema_of(shape: type[BaseModel]) -> Json:
             kept["items"] = plain(node["items"])
         if "properties" in node:
             kept["properties"] = {name: plain(child) for name, child in node["properties"].items()}
+            for name in node["properties"].keys() & (enums or {}).keys():
+                kept["properties"][name]["enum"] = list((enums or {})[name])
             kept |= {"required": list(node["properties"]), "additionalProperties": False}
         return kept
 

@@ -1,37 +1,85 @@
-"""The base model and the other contestants answer the held-out rows, and are judged against each other."""
+"""The base model and the other contestants answer the held-out rows. The judges are qualified, then judge them."""
 
-from itertools import combinations
-
+from recuse.config.judges import ContestantSettings, FilesContestant, LocalContestant
+from recuse.config.providers import Endpoint
+from recuse.data.datasets import read_problems
 from recuse.diagnostics.audit import commonest_labels, grade, score
-from recuse.files import read_records, write_records
+from recuse.errors import BadInput
+from recuse.files import write_records
+from recuse.judging.contestants import api_responses
+from recuse.judging.inputs import read_responses
+from recuse.judging.panel import Panel
 from recuse.judging.recusal import base_name
 from recuse.prompts import answer_line
+from recuse.providers.line import check_permitted
+from recuse.ranking.pairing import play
 from recuse.records import Problem, Response
-from recuse.stages.contest import judge_pairs
+from recuse.stages.contest import Contest, open_panel
 from recuse.stages.context import Stage
-from recuse.training.policy import Policy
 
 
 def run(stage: Stage) -> None:
     settings, outputs = stage.settings, stage.outputs
-    problems = read_records(outputs.heldout_rows, Problem)
-    models = {base_name(settings): settings.model.name} | {name: c.model for name, c in settings.contestants.items()}
-    responses = []
-    for name, model in models.items():
-        if model is None:
-            answers = _constant_answers(name, problems, read_records(outputs.train_rows, Problem))
-        else:
-            answers = Policy(settings.model.model_copy(update={"name": model}), settings.prompt).answer(problems, name)
-        stage.run.log_metrics({name: score(grade(problems, answers)).model_dump()})
-        responses += answers
+    problems = read_problems(outputs.heldout_rows)
+    contestants = {base_name(settings): LocalContestant(model=settings.model.name), **settings.contestants}
+    with open_panel(stage) as panel:
+        _check_endpoints(panel, problems)
+        responses = []
+        for name, contestant in contestants.items():
+            answers = _responses(stage, panel, name, contestant, problems)
+            answered = {answer.problem_id for answer in answers}
+            if labelled := [problem for problem in problems if problem.label and problem.id in answered]:
+                stage.run.log_metrics({name: score(grade(labelled, answers)).model_dump()})
+            responses += answers
+        contest = Contest(stage, problems, responses, panel)
+        contest.qualify()
+        ids = [problem.id for problem in problems]
+        verdicts = play(contest.judge, ids, list(contestants), settings.rating, settings.judge_seed)
+        contest.finish(verdicts)
     write_records(outputs.contestant_responses, responses)
-    write_records(outputs.contestant_verdicts, judge_pairs(stage, problems, responses, list(combinations(models, 2))))
+    write_records(outputs.contestant_verdicts, verdicts)
     stage.run.attach(outputs.contestant_responses, outputs.contestant_verdicts)
 
 
-def _constant_answers(name: str, problems: list[Problem], training: list[Problem]) -> list[Response]:
-    labels = commonest_labels(training)
+def _check_endpoints(panel: Panel, problems: list[Problem]) -> None:
+    """A forbidden provider or a missing key stops the stage before any model is loaded or paid."""
+    for entry in [*panel.settings.contestants.values(), *panel.settings.judges.values()]:
+        if isinstance(entry, Endpoint):
+            for problem in problems:
+                check_permitted(entry, problem.providers, problem.id)
+            panel.chat(entry).line.connect()
+
+
+def _responses(
+    stage: Stage, panel: Panel, name: str, contestant: ContestantSettings, problems: list[Problem]
+) -> list[Response]:
+    if isinstance(contestant, Endpoint):
+        return api_responses(name, contestant, problems, panel)
+    if isinstance(contestant, FilesContestant):
+        return _recorded(stage, name, contestant, problems)
+    if isinstance(contestant, LocalContestant):
+        from recuse.training.policy import Policy
+
+        model = stage.settings.model.model_copy(update={"name": contestant.model})
+        adapter = stage.workspace.root / contestant.adapter if contestant.adapter else None
+        if adapter and not (adapter / "adapter_config.json").is_file():
+            raise BadInput(f"contestants.{name}.adapter: {adapter} is not the folder of an adapter.")
+        return Policy(model, stage.settings.prompt, adapter).answer(problems, name)
+    labels = commonest_labels([problem for problem in read_problems(stage.outputs.train_rows) if problem.label])
     return [
         Response(problem_id=problem.id, model=name, text=answer_line(labels.get(problem.task, problem.choices[0])))
         for problem in problems
+        if problem.choices
     ]
+
+
+def _recorded(stage: Stage, name: str, contestant: FilesContestant, problems: list[Problem]) -> list[Response]:
+    recorded = read_responses(stage.workspace.root / contestant.path, problems, contestant.model)
+    own = [response.model_copy(update={"model": name}) for response in recorded if response.model == contestant.model]
+    if not own:
+        others = ", ".join(sorted({response.model for response in recorded})) or "none"
+        raise BadInput(
+            f"contestants.{name}: {contestant.path} has no response of {contestant.model} to a held-out problem. "
+            f"The models that it has there: {others}."
+        )
+    return own
