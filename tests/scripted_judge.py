@@ -4,6 +4,7 @@ import json
 import random
 import re
 from contextlib import contextmanager
+from itertools import product
 
 from fake_providers import Hang, Raw, Say
 from support import settings
@@ -23,6 +24,7 @@ _STEPS = {
     "check the numbered claims": "verifier",
     "comparing two responses": "scoring",
 }
+_SUMS = ["fee", "rent", "charge", "premium"]
 FACT = re.compile(r"(The [a-z ]+ is) (\$?\d[\d,]*\d(?: days)?)")
 
 
@@ -128,3 +130,25 @@ def matches_of(server, folder, problems, responses, *overrides, **changes):
     with panel_of(server, folder, *overrides, stored=True, **changes) as panel:
         bench = Bench(panel.settings, models=dict.fromkeys(response.model for response in responses))
         yield Matches(panel, bench, Verdicts(open_database(folder)), problems, responses), panel
+
+
+def prose(tokens, seed):
+    draw = random.Random(seed)
+    words = ["party", "agreement", "shall", "notice", "clause", "term", "payment", "obligation", "breach", "consent", "lender", "borrower"]
+    return "\n\n".join(" ".join(draw.choices(words, k=80)) + "." for _ in range(tokens // 100))[: 4 * tokens]
+
+
+def large_task(number=0, models=12):
+    """30,000 tokens of documents, and 4,000-token answers that each make 16 claims. A third of pairs are even."""
+    facts = [
+        f"The {a} {b} is ${n},500." for n, (a, b) in enumerate(product(["first", "last", "net", "base"], _SUMS), 1)
+    ]
+    documents = [
+        Document(name=f"{n}.txt", text=f"{prose(1865, f'{number} {n}')} {fact}") for n, fact in enumerate(facts)
+    ]
+    problem = task(number, documents=documents)
+    texts = ["\n".join(f"{prose(400, f'{m} {fact}')[:970]} {fact}" for fact in facts) for m in range(models)]
+    return problem, [
+        Response(problem_id=problem.id, model=f"model-{m}", text=f"{text} Merit {m % 3}")
+        for m, text in enumerate(texts)
+    ]

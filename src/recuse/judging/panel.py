@@ -1,6 +1,5 @@
 """A profile's judges, ready to sit, and what they share: a budget, stored work, MCP servers and a table of cases."""
 
-import hashlib
 import logging
 import threading
 from contextlib import suppress
@@ -15,6 +14,7 @@ from recuse.config.judges import GrmJudgeSettings
 from recuse.config.providers import Endpoint
 from recuse.diagnostics.citations.api import CaseSource, open_cases
 from recuse.errors import BadInput
+from recuse.judging.fingerprints import content_hash
 from recuse.judging.grm.agent import Agent
 from recuse.judging.grm.judge import GrmJudge, Tracer
 from recuse.judging.grm.servers import Servers
@@ -94,4 +94,4 @@ class Panel:
     @cached_property
     def _cases(self) -> tuple[CaseSource | None, str | None]:
         path = self._cases_path
-        return (open_cases(path), hashlib.sha256(path.read_bytes()).hexdigest()) if path else (None, None)
+        return (open_cases(path), content_hash(path)) if path else (None, None)

@@ -22,7 +22,7 @@ def _finding(citation: CheckedCitation, problem: Problem) -> Finding:
     if citation.status != "wrong_name":
         return Finding(side="a", claim=claim, status="unverifiable", note=note)
     # A slip in citing a real case is not an invention, and nor is a citation repeated from the task's own papers.
-    invented = citation.nearest is None and not any(locate(claim, document.text) for document in problem.documents)
+    invented = citation.nearest in (None, found) and not any(locate(claim, d.text) for d in problem.documents)
     return Finding(
         side="a", claim=claim, status="contradicted", evidence=found, source=TABLE, critical=invented, note=note
     )
