@@ -26,6 +26,7 @@ CASES = [
     ("LOVING et ux. v. VIRGINIA", "388 U.S. 1", 1967),
     ("UNITED STATES ex rel. TOTH v. QUARLES", "100 L. Ed. 2d 8", 1955),
     ("ADARAND CONSTRUCTORS, INC. v. FEDERICO PENA", "515 U.S. 200", 1995),
+    ("NLRB v. Teamsters", "364 U.S. 2", 1960),
     ("In re GAULT et al.", "387 U.S. 1", 1967),
     # A whole volume: opinions on pages 1 to 281, and one order.
     *((f"Ames{letter} v. Ohio", f"400 U.S. {1 + 20 * n}", 1970) for n, letter in enumerate("abcdefghijklmno")),
@@ -105,6 +106,7 @@ def test_a_partial_index_gives_three_distinct_results(tmp_path):
         "W. Va. State Bd. of Educ. v. Barnette, 319 U.S. 624 (1943)",
         "Toth v. Quarles, 100 L.Ed. 8 (1955)",
         "Adarand Constructors, Inc. v. Peña, 515 U.S. 200 (1995)",
+        "Nat'l Lab. Rels. Bd. v. Int'l Bhd. of Teamsters, 364 U.S. 2",
         "In re Gault, 387 U.S. 1 (1967)",
         "Bowers v. Hardwick, 478 U.S. 186, 190, 106 S.Ct. 2841, 2843, 92 L.Ed.2d 140 (1986)",
         "Twombly, 550 U.S. at 570",

@@ -31,6 +31,7 @@ _STEPS: tuple[tuple[re.Pattern[str], Callable[[str], str]], ...] = (
 class Cleaned:
     def __init__(self, original: str) -> None:
         self.text = original
+        self._length = len(original)
         self._shifts = [self._rewrite(*step) for step in _STEPS]
 
     def _rewrite(self, pattern: re.Pattern[str], substitute: Callable[[str], str]) -> tuple[list[int], list[int]]:
@@ -51,4 +52,4 @@ class Cleaned:
         last = end - 1
         for places, removed in reversed(self._shifts):
             start, last = (place + removed[bisect_right(places, place) - 1] for place in (start, last))
-        return start, last + 1
+        return start, min(last + 1, self._length)

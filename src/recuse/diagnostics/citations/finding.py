@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from recuse.diagnostics.citations.captions import VERSUS, defendant_end, name_before
+from recuse.diagnostics.citations.captions import MAX_NAME, VERSUS, defendant_end, name_before
 from recuse.diagnostics.citations.cleaning import Cleaned
 from recuse.diagnostics.citations.model import Address, Kind, Mention, Reference
 from recuse.diagnostics.citations.names import sides
@@ -44,6 +44,7 @@ _ORDER = re.compile(r"\s?\([^()]{0,80}?\b(?:mem\b|order\b|cert\b|certiorari|cham
 _PER_CURIAM = re.compile(r"\s?\(per\scuriam", re.I)
 _ORDINARY_WORD = re.compile(r"[A-Z](?:[a-z]*|\.)")
 _NOT_A_PARTY = re.compile(r"^(?:Part|Justice|Chief|Judge|Section|Title)\b|\b(?:Court|Amendment|Clause|Act|J\.)$")
+_CAPTION_SIGN = re.compile(r"\s(?:vs?\.?|versus|re|parte)\s", re.I)
 _MONTH = re.compile(r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?")
 _IRREGULAR = re.compile(
     r"[§¶]|\d{4}-[A-Z][A-Za-z]{1,6}-\d|\d{4}\s[A-Z]{2}\sApp\s\(|Pub\.\s?L\.|\s(?:U\.S\.C\.|Code),?\s[Ss]ec"
@@ -116,8 +117,11 @@ def _cited(text: str, match: re.Match[str], floor: int) -> Mention | None:
             _quote(text, *match.span()), kind, match.span(), references=(Reference(references[0].address),)
         )
         return mention if _is_citation(text, match, captioned=False, dated=False) else None
-    start, name, year = _name(text, match, floor)
     date = _DATE.match(text, end)
+    may_be_captioned = bool(_CAPTION_SIGN.search(text, max(floor, match.start() - MAX_NAME), match.start()))
+    if not _is_citation(text, match, captioned=may_be_captioned, dated=bool(date)):
+        return None  # spares a table of figures the search for names
+    start, name, year = _name(text, match, floor)
     if not _is_citation(text, match, captioned=_is_caption(name), dated=bool(date)):
         return None
     if date:
@@ -145,6 +149,11 @@ def _with_reporters(text: str) -> Iterator[Mention]:
             position = match.start("page")
 
 
+def _number(text: str | None) -> int:
+    digits = re.match("[0-9]{1,9}", text or "")
+    return int(digits[0]) if digits else 0
+
+
 @lru_cache(maxsize=4096)
 def _read_by_eyecite(passage: str) -> tuple[Mention, ...]:
     from eyecite.models import CitationToken
@@ -154,11 +163,10 @@ def _read_by_eyecite(passage: str) -> tuple[Mention, ...]:
     for _, token in default_tokenizer.tokenize(passage)[1]:
         if isinstance(token, CitationToken):
             edition = (token.exact_editions or token.variation_editions)[0]
-            numbers = [token.groups.get(key) or "" for key in ("volume", "title", "chapter", "page")]
-            volume, page = (re.match("[0-9]{0,9}", n)[0] for n in ("".join(numbers[:3]), numbers[3]))  # type: ignore[index]
-            kind = _KINDS[edition.reporter.source]
-            known = volume and (page or kind == "statute")
-            references = (Reference(Address(int(volume), edition.short_name, int(page or 0))),) if known else ()
+            kind, groups = _KINDS[edition.reporter.source], token.groups
+            volume = _number(groups.get("volume") or groups.get("title") or groups.get("chapter"))
+            address = Address(volume, edition.short_name, _number(groups.get("page")))
+            references = (Reference(address),) if volume and (address.page or kind == "statute") else ()
             mentions.append(Mention(str(token), kind, (token.start, token.end), references=references))
     return tuple(mentions)
 

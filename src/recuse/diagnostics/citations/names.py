@@ -97,7 +97,8 @@ def _later_starts(cited: Party, real: Party, places: Sequence[set[int]], after_p
     for index, (before, word) in enumerate(pairwise(cited.words), 1):
         given_name = real.person and len(real.head) == 1 and real.key not in GOVERNMENTS and index <= 2 and cited.person
         stands_alone = not word.optional and len(word.text) > 1 and before.text not in _QUALIFIERS
-        if places[index] & anchors and stands_alone and (after_prose or given_name):
+        shortened_in_source = before.text == "of" and real.key not in GOVERNMENTS  # Brotherhood of Teamsters
+        if places[index] & anchors and stands_alone and (after_prose or given_name or shortened_in_source):
             yield index
 
 
@@ -113,6 +114,8 @@ def _is_part(cited: str, real: str) -> bool:
 
 
 def same_case(cited: str, real: str) -> bool:
+    if cited == real:
+        return True
     ours, theirs = sides(cited), sides(real)
     if len(ours) == 1:
         return any(_is_part(cited, party) or _same_party(cited, party, after_prose=True) for party in theirs)
