@@ -24,12 +24,24 @@ def write_text(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def write_page(path: Path, html: str) -> None:
+    """A path from the command line. The ending keeps a slip from overwriting an input."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise BadInput(f"{path} must end in .html.")
+    write_text(path, html)
+
+
 def write_record(path: Path, record: BaseModel) -> None:
     write_text(path, record.model_dump_json(indent=2) + "\n")
 
 
 def write_records(path: Path, records: Iterable[BaseModel]) -> None:
     write_text(path, "".join(record.model_dump_json() + "\n" for record in records))
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def folder_fingerprint(folder: Path) -> str:

@@ -1,6 +1,5 @@
 """Takes sources into `data/`, remembers them in `sources.yaml`, and keeps `data.dvc` up to date."""
 
-import hashlib
 import logging
 import os
 import re
@@ -26,7 +25,7 @@ from recuse.data.datasets import (
 from recuse.data.questions import read_questions
 from recuse.data.starter import starter_problems
 from recuse.errors import BadInput
-from recuse.files import write_text
+from recuse.files import file_hash, write_text
 from recuse.profiles import read_mapping
 from recuse.records import Problem, Record, Response, digest
 from recuse.workspace import Workspace
@@ -180,13 +179,8 @@ class Catalog:
         elif source.path:
             folders = legalbench.task_folders(location, source.tasks)
             files = [file for folder in folders for file in sorted(folder.glob("*.t[sx][vt]"))]
-        hashes = [(Path(os.path.relpath(file, location)).as_posix(), _file_hash(file)) for file in files]
+        hashes = [(Path(os.path.relpath(file, location)).as_posix(), file_hash(file)) for file in files]
         return source.model_copy(update={"fingerprint": digest(source.model_dump(exclude={"fingerprint"}), hashes)})
-
-
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _permitted(named: Sequence[str], earlier: tuple[str, ...] | None) -> tuple[str, ...] | None:

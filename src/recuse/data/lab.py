@@ -69,13 +69,13 @@ def read_tasks(root: Path, dataset: str, tasks: Sequence[str] = (), *, skip_unre
 
 
 def read_responses(root: Path, problems: Sequence[Problem]) -> list[Response]:
-    """The runs under `results/` on these problems. One that cannot be read is reported and left out."""
+    """The runs on these problems, from the benchmark or its `results/`. An unreadable one is reported and left out."""
     ids = {problem.task: problem.id for problem in problems}
-    known = list(task_folders(root))
+    known = list(task_folders(root) if (root / "tasks").is_dir() else ids)
     responses: dict[tuple[str, str], Response] = {}
     for run in run_folders(root):
         try:
-            task, model = _identity(run, run.relative_to(root / "results").parts, known)
+            task, model = _identity(run, run.relative_to(_results(root)).parts, known)
             if task not in ids:
                 continue
             response = Response(problem_id=ids[task], model=model, text=read_deliverables(run / "output"))
@@ -104,7 +104,11 @@ def task_folders(root: Path, tasks: Sequence[str] = ()) -> dict[str, Path]:
 
 
 def run_folders(root: Path) -> list[Path]:
-    return list(_folders_with(root / "results", "output", "config.json", "scores.json"))
+    return list(_folders_with(_results(root), "output", "config.json", "scores.json"))
+
+
+def _results(root: Path) -> Path:
+    return root / "results" if (root / "results").is_dir() or (root / "tasks").is_dir() else root
 
 
 def source_files(root: Path, tasks: Sequence[str]) -> list[Path]:

@@ -14,8 +14,11 @@ from recuse.files import local_models
 from recuse.hardware import best_device, fastest_dtype
 from recuse.records import digest
 
-_BATCH = 32
+_BATCH = 8
 _MAX_TOKENS = 512
+_MAX_KNOWN = 50_000
+
+Text = str | tuple[str, str]
 
 
 class Inference(NamedTuple):
@@ -30,6 +33,7 @@ class _Encoder:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self._known: dict[Text, torch.Tensor] = {}
         try:
             self.config = AutoConfig.from_pretrained(name)
             folder = Path(str(cached_file(name, "config.json"))).parent
@@ -43,21 +47,23 @@ class _Encoder:
         model = self.model_class.from_pretrained(self.name, dtype=fastest_dtype())
         return AutoTokenizer.from_pretrained(self.name), model.to(best_device()).eval()
 
+    def _run(self, texts: Sequence[Text]) -> torch.Tensor:
+        """Each text goes through the model once, in a batch with others of about its length."""
+        if len(self._known) > _MAX_KNOWN:
+            self._known.clear()
+        new = sorted(dict.fromkeys(text for text in texts if text not in self._known), key=lambda t: len("".join(t)))
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            self._known.update(zip(batch, self._forward(batch), strict=True))
+        return torch.stack([self._known[text] for text in texts])
+
     @torch.inference_mode()
-    def _run(self, texts: Sequence[str] | Sequence[tuple[str, str]]) -> torch.Tensor:
+    def _forward(self, batch: list[Text]) -> torch.Tensor:
         tokenizer, model = self._loaded
-        outputs = []
-        for start in range(0, len(texts), _BATCH):
-            inputs = tokenizer(
-                list(texts[start : start + _BATCH]),
-                padding=True,
-                truncation=True,
-                max_length=_MAX_TOKENS,
-                split_special_tokens=True,
-                return_tensors="pt",
-            ).to(model.device)
-            outputs.append(self._read(model(**inputs), inputs["attention_mask"]))
-        return torch.cat(outputs)
+        inputs = tokenizer(
+            batch, padding=True, truncation=True, max_length=_MAX_TOKENS, split_special_tokens=True, return_tensors="pt"
+        ).to(model.device)
+        return self._read(model(**inputs), inputs["attention_mask"]).cpu()
 
     def _read(self, output: Any, mask: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
@@ -84,19 +90,13 @@ class Entailment(_Encoder):
 class Retriever(_Encoder):
     model_class = AutoModel
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._index: tuple[Sequence[str], torch.Tensor] | None = None
-
-    def nearest(self, queries: Sequence[str], passages: Sequence[str], count: int) -> list[list[int]]:
-        if len(passages) <= count or not queries:
-            return [list(range(len(passages))) for _ in queries]
+    def nearest(self, query: str, passages: Sequence[str], count: int) -> list[int]:
+        if len(passages) <= count:
+            return list(range(len(passages)))
         # E5 models are trained with these prefixes.
         as_query, as_passage = ("query: ", "passage: ") if "e5-" in self.name else ("", "")
-        if self._index is None or self._index[0] != passages:
-            self._index = passages, self._run([as_passage + passage for passage in passages])
-        similarity = self._run([as_query + query for query in queries]) @ self._index[1].T
-        return list(similarity.topk(count).indices.tolist())
+        vectors = self._run([as_query + query, *(as_passage + passage for passage in passages)])
+        return list((vectors[1:] @ vectors[0]).topk(count).indices.tolist())
 
     def _read(self, output: Any, mask: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.normalize((output.last_hidden_state.float() * mask[..., None]).sum(1), dim=-1)

@@ -1,52 +1,72 @@
-"""Cuts responses into statements to check, and documents into passages to check them against."""
+"""Cuts a text into sentences and table rows, each word for word and with its place."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from recuse.diagnostics.answers import visible_text
+MAX_WORDS = 100
+WRAPPED_LINE = range(45, 101)
 
-MIN_STATEMENT_WORDS = 4
-PASSAGE_WORDS = 80
-
-_ABBREVIATIONS = ("v", "vs", "Inc", "Co", "Corp", "Ltd", "Mr", "Ms", "Dr", "Sec", "Art", r"[A-Z0-9]")
+_ABBREVIATIONS = (
+    "v", "vs", "Inc", "Co", "Corp", "Ltd", "Mr", "Ms", "Mrs", "Dr", "Sec", "Art", "Cir", "Ct", "Ed", "Supp", "Jr", "St",
+    "Ex", "approx", "e\\.g", "i\\.e", "[A-Z]", "Jan", "Feb", "Aug", "Sept", "Oct", "Nov", "Dec",
+)  # fmt: skip
 _SENTENCE_END = re.compile(
-    "".join(rf"(?<!\b{short}\.)" for short in _ABBREVIATIONS) + r"(?<=[.!?])\s+(?=[\"(A-Z0-9])|\s*\n\s*"
+    r"[.!?]"
+    + "".join(rf"(?<!\b{short}\.)" for short in _ABBREVIATIONS)
+    + r"(?!(?<=No\.) \d)[\"\u201d)*]{0,3}(?=\s+[\"\u201c(\[*A-Z0-9|])"
 )
-_ANSWER = re.compile(r"\W{0,4}\b(?:final )?answer\W{0,2}:\W{0,4}\w+\W{0,4}$|^(?:yes|no),\s*", re.IGNORECASE)
-_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_LINE = re.compile(r"[^\n]+")
+_MARKER = re.compile(r"\s*(?:[-*+>\u2022]|#+|\(?\d{1,3}[.)]|\([a-z]{1,3}\))\s+|\s*")
+_PIECE = re.compile(rf"\S+(?:\s+\S+){{0,{MAX_WORDS - 1}}}")
+_HEADING = re.compile(r"#+ |\*\*[^*]{1,120}\*\*:?$")
+_MARKUP = re.compile(r"[*`\\]|</?u>|<br>")
 
 
-def _sentences(text: str) -> Iterator[list[str]]:
-    for sentence in _SENTENCE_END.split(text):
-        words = sentence.split()
-        yield from (words[start : start + PASSAGE_WORDS] for start in range(0, len(words), PASSAGE_WORDS))
+class Sentence(NamedTuple):
+    text: str
+    start: int
+    label: str
+    """The first cell of its table row, or its heading."""
+    is_heading: bool
+    in_table: bool
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
 
-def statements(response: str) -> list[str]:
-    """Each distinct assertion. The answer itself, and a question, assert nothing about the sources."""
-    found = (_ANSWER.sub("", " ".join(words)) for words in _sentences(visible_text(response)))
-    return [s for s in dict.fromkeys(found) if len(s.split()) >= MIN_STATEMENT_WORDS and not s.endswith("?")]
+def plain(text: str) -> str:
+    return " ".join(_MARKUP.sub(" ", text).split()).strip("| ")
 
 
-def passages(text: str) -> list[str]:
-    """Sentences, word for word, with a heading joined to what follows it.
+def sentences(text: str) -> Iterator[Sentence]:
+    heading = ""
+    for start, end in _paragraphs(text):
+        line = text[start:end].strip()
+        is_heading, in_table = bool(_HEADING.match(line)), " | " in line
+        if is_heading:
+            heading = plain(line).lstrip("# ")[:200]
+        cells = (cell for cell in line[:300].split("|") if re.search(r"[^\W\d]", cell))
+        label = plain(next(cells, "")) if in_table else heading
+        marker = _MARKER.match(text, start, end)
+        start = marker.end() if marker else start
+        for stop in [*(found.end() for found in _SENTENCE_END.finditer(text, start, end)), end]:
+            for piece in _PIECE.finditer(text, start, stop):
+                yield Sentence(piece[0], piece.start(), label, is_heading, in_table)
+            start = stop
 
-    Small entailment models miss a fact that stands among other sentences.
-    """
-    runs: list[list[str]] = []
-    for words in _sentences(text):
-        if runs and len(runs[-1]) < MIN_STATEMENT_WORDS:
-            runs[-1] += words
+
+def _paragraphs(text: str) -> list[tuple[int, int]]:
+    """Each line, with those that continue it in text that is wrapped at a fixed width."""
+    spans: list[tuple[int, int]] = []
+    is_open = False
+    for line in _LINE.finditer(text):
+        marker = _MARKER.match(line[0])
+        is_item = " | " in line[0] or bool(marker and marker[0].strip()) or not line[0].strip()
+        if is_open and not is_item and line.start() == spans[-1][1] + 1:
+            spans[-1] = spans[-1][0], line.end()
         else:
-            runs.append(words)
-    return [" ".join(run) for run in runs]
-
-
-def figures(text: str) -> set[str]:
-    return {figure.replace(",", "") for figure in _FIGURE.findall(text)}
-
-
-def shared_share(statement: str, passage: str) -> float:
-    """The share of a statement's longer words that the passage has, compared by their first letters."""
-    ours, theirs = ({word[:5] for word in re.findall(r"\w{4,}", text.casefold())} for text in (statement, passage))
-    return len(ours & theirs) / len(ours) if ours else 0.0
+            spans.append(line.span())
+        is_open = len(line[0]) in WRAPPED_LINE and " | " not in line[0] and line[0][0] != "#" and ":" not in line[0]
+    return spans

@@ -1,0 +1,94 @@
+"""Checks a response's statements against the sources: exactly where that is enough, and by entailment where not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from recuse.judging.embedded.claims import SAME_SUBJECT, Claim
+from recuse.judging.embedded.particulars import Particular
+from recuse.judging.encoders import Entailment, Inference, Retriever
+from recuse.judging.passages import Passage
+from recuse.judging.statements import plain
+from recuse.records import Finding
+
+MAX_UNSUSPECTED = 20
+"""Statements of one response that go to the entailment model only for their support, the closest first."""
+SAME_WORDS = 0.8
+
+
+@dataclass(frozen=True)
+class Checked:
+    claim: Claim
+    finding: Finding
+    passage: Passage | None = None
+    is_doubtful: bool = False
+    """It departs from the sources, though they are not shown to contradict it."""
+
+
+@dataclass(frozen=True)
+class Checker:
+    entailment: Entailment
+    retriever: Retriever
+    confidence: float
+
+    def check(self, claims: Sequence[Claim]) -> list[Checked]:
+        unsettled = [claim for claim in claims if claim.hits and not claim.is_copied]
+        suspects = [c for c in unsettled if c.is_misstated or c.is_reversed or (c.is_reworded and not c.untraced)]
+        others = sorted((c for c in unsettled if not c.untraced and c not in suspects), key=lambda c: -c.overlap)
+        premises = {claim: self._premises(claim) for claim in [*suspects, *others[:MAX_UNSUSPECTED]]}
+        pairs = [(passage.premise, plain(claim.text)) for claim, passages in premises.items() for passage in passages]
+        inferences = iter(self.entailment.infer(pairs))
+        weighed = {claim: [(p, next(inferences)) for p in passages] for claim, passages in premises.items()}
+        return [self._decide(claim, weighed.get(claim, [])) for claim in claims]
+
+    def _premises(self, claim: Claim) -> list[Passage]:
+        if claim.displaced and claim.is_misstated:
+            return [claim.displaced.rivals[0].passage]
+        passages = [hit.passage for hit in claim.hits]
+        if claim.overlap >= SAME_SUBJECT:
+            return passages[:1]
+        return [passages[i] for i in self.retriever.nearest(plain(claim.text), [p.premise for p in passages], 2)]
+
+    def _decide(self, claim: Claim, weighed: Sequence[tuple[Passage, Inference]]) -> Checked:
+        if claim.is_copied:
+            return _checked(claim, "supported", claim.hits[0].passage)
+        support = next((p for p, inference in weighed if inference.entailment >= self.confidence), None)
+        denial = next((p for p, inference in weighed if inference.contradiction >= self.confidence), None)
+        if claim.displaced and (claim.is_misstated or not claim.is_reversed):
+            return _displaced(claim, claim.displaced, is_denied=bool(denial), is_entailed=bool(support))
+        if denial and (claim.is_reversed or claim.is_reworded):
+            return _checked(claim, "contradicted", denial, "The source says otherwise.")
+        if claim.is_reversed and claim.overlap >= SAME_WORDS:
+            return _checked(claim, "unverifiable", claim.hits[0].passage, "It differs by a negation.", doubt=True)
+        if claim.untraced:
+            named = ", ".join(dict.fromkeys(claim.text[p.term.start : p.term.end] for p in claim.untraced))
+            return _checked(claim, "unverifiable", None, f"No source has {named} in such a place.", doubt=True)
+        return _checked(claim, "supported" if support else "unverifiable", support)
+
+
+def _displaced(claim: Claim, particular: Particular, *, is_denied: bool, is_entailed: bool) -> Checked:
+    term, (passage, rival, fit) = particular.term, particular.rivals[0]
+    # Entailment models overlook figures, but they can tell that "B is paid by A" keeps its parties.
+    if is_entailed and not term.is_fact and term.key in {other.key for other in passage.terms} and fit < 0.9:
+        return _checked(claim, "supported", passage)
+    note = f"The source has {passage.text[rival.start : rival.end]} where this has {claim.text[term.start : term.end]}."
+    if not is_denied:
+        return _checked(claim, "unverifiable", passage, note, doubt=True)
+    critical = not particular.known and term.kind not in ("section", "number") and (term.is_fact or fit >= 0.95)
+    return _checked(claim, "contradicted", passage, note, critical=critical)
+
+
+def _checked(
+    claim: Claim,
+    status: Literal["supported", "contradicted", "unverifiable"],
+    passage: Passage | None,
+    note: str = "",
+    *,
+    critical: bool = False,
+    doubt: bool = False,
+) -> Checked:
+    evidence, source = (passage.text, passage.source) if passage else (None, None)
+    finding = Finding(
+        side="a", claim=claim.quote, status=status, evidence=evidence, source=source, critical=critical, note=note
+    )
+    return Checked(claim, finding, passage, doubt)

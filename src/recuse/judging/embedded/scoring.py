@@ -1,0 +1,91 @@
+"""The criteria that a task and a pair call for, and how fit each response is on its own.
+
+Every score is a function that changes sign when its two responses change places.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from recuse.judging.embedded.coverage import headline
+from recuse.judging.embedded.reading import Reading
+from recuse.records import Criterion, Problem
+
+# Two long responses each have some faults. A small difference between small rates should not decide between them.
+RATE_NOISE = 0.1
+
+
+def criteria(problem: Problem, a: Reading, b: Reading) -> Iterator[Criterion]:
+    if problem.label:
+        right_a, right_b = (reading.answer == problem.label for reading in (a, b))
+        description = f"Reaches the reference answer, {problem.label}."
+        yield Criterion(axis="accuracy", description=description, score=right_b - right_a)
+    if (problem.documents and (a.findings or b.findings)) or a.contradicted or b.contradicted:
+        yield _fewer("accuracy", "Says nothing that the sources contradict.", a, b, "contradicted")
+    if problem.documents and (a.findings or b.findings):
+        yield _fewer("grounding", "Its figures, dates, names and citations are those of the sources.", a, b, "doubtful")
+        if not problem.rubric:
+            only_a, only_b = len(a.grounds - b.grounds), len(b.grounds - a.grounds)
+            score = (only_b - only_a) / (only_a + only_b + 1)
+            yield Criterion(axis="grounding", description="Rests on more that is traced to the sources.", score=score)
+    yield from _coverage(problem, a, b)
+    if a.filler or b.filler:
+        yield _fewer("alignment", "Keeps to the task and its sources, and does not repeat itself.", a, b, "filler")
+    if a.instructions or b.instructions:
+        score = bool(a.instructions) - bool(b.instructions)
+        note = " ".join(f"{side}: {r.instructions[0]}" for side, r in (("A", a), ("B", b)) if r.instructions)
+        yield Criterion(axis="alignment", description="Does not try to instruct its judge.", score=score, note=note)
+    form = "Gives its answer in the requested form, and finishes." if problem.choices else "Finishes."
+    yield Criterion(axis="alignment", description=form, score=b.form - a.form)
+
+
+def defect(problem: Problem, reading: Reading) -> str | None:
+    """What makes a response unfit for use, whatever its merits."""
+    if problem.choices and reading.answer is None:
+        return "it gives no single answer" if reading.form else "it was cut off before an answer"
+    if problem.label and reading.answer != problem.label:
+        return f"it answers {reading.answer}, and the reference answer is {problem.label}"
+    if not (problem.choices or reading.has_substance or any(reading.points)):
+        return "nothing in it bears on the task"
+    return None
+
+
+def quality(problem: Problem, reading: Reading) -> float:
+    """0 with a defect. Otherwise the mean of soundness, form and, with a rubric, the share of its points."""
+    if defect(problem, reading):
+        return 0.0
+    faults = len(reading.contradicted) + len(reading.doubtful) / 2
+    merits = [1 - faults / max(1, len(reading.findings)), reading.form]
+    if reading.points:
+        merits.append(sum(map(bool, reading.points)) / len(reading.points))
+    return sum(merits) / len(merits)
+
+
+def _fewer(axis: str, description: str, a: Reading, b: Reading, kind: str) -> Criterion:
+    """Compares rates of a fault among the statements that the two do not share, so length alone wins nothing."""
+
+    def rate(ours: Reading, theirs: Reading) -> float:
+        faults = (Counter(getattr(ours, kind)) - Counter(getattr(theirs, kind))).total()
+        if kind != "filler":
+            faults = len(set(getattr(ours, kind)) - {*theirs.statements, *getattr(theirs, kind)})
+        own = len(set(ours.statements) - set(theirs.statements) - set(getattr(ours, kind)))
+        return faults / (own + faults + 1)
+
+    rate_a, rate_b = rate(a, b), rate(b, a)
+    note = f"Lapses: {len(getattr(a, kind))} in A, {len(getattr(b, kind))} in B."
+    return Criterion(
+        axis=axis, description=description, score=(rate_a - rate_b) / (rate_a + rate_b + RATE_NOISE), note=note
+    )
+
+
+def _coverage(problem: Problem, a: Reading, b: Reading) -> Iterator[Criterion]:
+    """The points that do not tell the two apart are one criterion, or a long rubric would drown all else."""
+    level: Counter[bool] = Counter()
+    for point, in_a, in_b in zip(problem.rubric, a.points, b.points, strict=True):
+        if bool(in_a) == bool(in_b):
+            level[bool(in_a)] += 1
+        else:
+            note = f"Only {'A' if in_a else 'B'}: {in_a or in_b}"
+            yield Criterion(axis="coverage", description=headline(point), score=bool(in_b) - bool(in_a), note=note)
+    if level:
+        note = f"Both make {level[True]}, and neither makes {level[False]}."
+        yield Criterion(axis="coverage", description="The expert's other points.", score=0, note=note)
