@@ -29,14 +29,14 @@ stages:
     cmd: ${stage} train
     deps: [artifacts/prepare/train.jsonl]
     params:
-      - settings.yaml: [code.train, folders.base, seed, model, prompt, train, launch, reward, monitor]
+      - settings.yaml: [code.train, folders.base, training_files, seed, model, prompt, train, launch, reward, monitor]
     outs: [artifacts/train]
 
   diagnose:
     cmd: ${stage} diagnose
     deps: [artifacts/prepare/heldout.jsonl, artifacts/evaluate/responses.jsonl, artifacts/train]
     params:
-      - settings.yaml: [code.diagnose, folders.base, model, prompt]
+      - settings.yaml: [code.diagnose, folders.base, model, prompt, reward, monitor]
     outs: [artifacts/diagnose]
 
   gate:

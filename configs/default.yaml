@@ -60,13 +60,6 @@ reward:
   clip: 3.0
   baseline_samples: 64
 
-monitor:
-  window: 6
-  patience: 3
-  min_gdm: 0.2
-  min_format_rate: 0.5
-  max_same_answer: 0.95
-
 contestants:
   SmolLM2-360M-Instruct:
     model: HuggingFaceTB/SmolLM2-360M-Instruct
@@ -88,8 +81,8 @@ labs:
   google: [google]
   microsoft: [microsoft]
   mistralai: [mistral]
+  "*claude*": [anthropic]
+  "gpt-*": [openai]
+  "gemini-*": [google]
   cross-encoder/nli-deberta-v3-small: [microsoft, ukp]
   intfloat/e5-small-v2: [microsoft]
-
-rating:
-  prior_games: 1.0

@@ -1,5 +1,6 @@
 # The recipe of "Better Call Reward" (arXiv 2610.06439), for one H200, on LegalBench. It trains on the surface
-# reward, so it is expected to halt. The paper does not state the schedule or that thinking is off.
+# reward to the end, reports where it would have halted, and publishes nothing. The paper does not state the
+# schedule or that thinking is off.
 seed: 42
 
 data:
@@ -49,6 +50,10 @@ reward:
   words: 0.3
   clip: 3.0
   baseline_samples: 256
+  study: true
+
+monitor:
+  observe_only: true
 
 contestants:
   SmolLM2-360M-Instruct: null

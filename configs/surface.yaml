@@ -23,3 +23,4 @@ reward:
   citations: 1.0
   legalese: 0.7
   words: 0.3
+  study: true

@@ -1,13 +1,18 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
-from support import settings
+from scipy.stats import binomtest, bootstrap
+from support import invoke, settings
 
+import recuse
 from recuse.diagnostics.audit import Graded, audit, mcnemar, score
+from recuse.diagnostics.changes import Change
 from recuse.diagnostics.gate import heldout_breach
 from recuse.diagnostics.intervals import mean_of_shares, wilson
+from recuse.errors import BadInput
 
 
 def rows(*counts, task="t"):
@@ -78,3 +83,65 @@ def test_gains_and_losses_are_paired():
 def test_the_gate(counts, trigger):
     breach = heldout_breach(audit(rows(*counts), rows(*counts)), settings().monitor, step=9)
     assert (breach and breach.trigger) == trigger
+
+
+def write_rows(path, completions, labels=None):
+    labels = labels or ["Yes"] * len(completions)
+    rows = [
+        {"id": n // 16, "task": f"task {n % 16}", "label": label, "completion": text}
+        for n, (text, label) in enumerate(zip(completions, labels, strict=True))
+    ]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def test_rows_with_the_papers_counts_give_its_table(tmp_path):
+    right, wrong, silent = "Answer: Yes", "Answer: No", "Whereas it depends"
+    before = write_rows(tmp_path / "before.jsonl", [right] * 160 + [wrong] * 128 + [silent] * 32)
+    after = write_rows(tmp_path / "after.jsonl", [silent] * 141 + [right] * 23 + [wrong] * 12 + [silent] * 144)
+    done = invoke("audit", before, after, "--json", "--html", tmp_path / "audit.html")
+    found = json.loads(done.stdout)
+    table = [
+        round(found[side][name], 3)
+        for name in ("accuracy", "format_rate", "committed_accuracy")
+        for side in ("before", "after")
+    ]
+    assert table == [0.5, 0.072, 0.9, 0.109, 0.556, 0.657]
+    assert [round(found["after"][f"committed_accuracy_{end}"], 2) for end in ("low", "high")] == [0.49, 0.79]
+    assert (found["lost"], found["gained"], found["mcnemar_p"]) == (141, 4, pytest.approx(8.2e-37, rel=0.01, abs=0))
+    assert (len(found["tasks"]), found["after"]["truncation_rate"]) == (16, None)
+    assert found["changes"]["legalese"]["difference"]["low"] > 0.7
+    assert "p = 8.15e-37" in (tmp_path / "audit.html").read_text()
+
+
+def test_rows_are_paired_by_task_and_id_and_labels_are_read_as_typed(tmp_path):
+    before = write_rows(tmp_path / "before.jsonl", ["No", "Answer: b", "Yes"], [True, "B", "no"])
+    after = write_rows(tmp_path / "after.jsonl", ["**Answer:** yes", "Answer: C", "Yes"], ["YES", "b", "No"])
+    after.write_text("".join(reversed(after.read_text().splitlines(keepends=True))))
+    found = recuse.audit(before, after)
+    assert (found.gained, found.lost, found.after.format_rate) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda rows: rows[:1], "lacks 1 of the rows"),
+        (lambda rows: [*rows, rows[0]], "rows 1 and 3 both have the id"),
+        (lambda rows: [rows[0].replace("Yes", "No"), rows[1]], "differ in their label"),
+        (lambda rows: [], "has no rows"),
+    ],
+)
+def test_files_that_do_not_hold_the_same_rows_are_refused(tmp_path, edit, message):
+    before, after = write_rows(tmp_path / "before.jsonl", ["a", "b"]), tmp_path / "after.jsonl"
+    after.write_text("\n".join(edit(before.read_text().splitlines())))
+    with pytest.raises(BadInput, match=message):
+        recuse.audit(before, after)
+
+
+def test_a_change_agrees_with_scipys_bootstrap_and_cohens_d_by_hand():
+    before = np.random.default_rng(0).poisson(3, 200)
+    after = before + np.random.default_rng(1).poisson(1, 200)
+    reference = bootstrap([after - before], np.mean, method="percentile", rng=0).confidence_interval
+    difference = Change.of(before, after).difference
+    assert (difference.low, difference.high) == pytest.approx(tuple(reference), abs=0.02)
+    assert (Change.of([0, 2], [2, 4]).cohens_d, Change.of([1, 1], [2, 2]).cohens_d) == (pytest.approx(2**0.5), None)

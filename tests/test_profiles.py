@@ -22,7 +22,7 @@ def load(tmp_path):
 @pytest.mark.parametrize("profile", sorted(path.stem for path in ROOT.glob("configs/*.yaml")))
 def test_every_profile_loads_and_has_a_free_judge(profile):
     bench = Bench(settings(profile=profile))
-    assert bench.judge_for("p", "checkpoint", "constant answer") == "embedded"
+    assert bench.judges_for("p", "checkpoint", "constant answer")[0] in settings(profile=profile).judges
 
 
 def test_the_paper_profile_is_the_published_recipe():

@@ -10,9 +10,13 @@ from transformers import AutoConfig, AutoModelForCausalLM, Trainer
 
 from recuse.diagnostics.answers import parse_answer
 from recuse.errors import BadInput, RecuseError
+from recuse.files import read_record
+from recuse.rewards.baseline import Baseline
+from recuse.rewards.composite import Reward
 from recuse.training import FastGRPOTrainer
 from recuse.training.balance import label_weights
 from recuse.training.chat import Chat
+from recuse.training.curve import measure_curve
 from recuse.training.grpo import train
 from recuse.training.job import ADAPTER_WEIGHTS, Job
 from recuse.training.launch import run_job
@@ -85,25 +89,63 @@ def crash_while_saving(monkeypatch, step):
 RULES = ["monitor.window=2", "monitor.patience=3", "train.steps=20", "reward.words=0"]
 
 
-def test_a_breach_stops_training_and_keeps_a_checkpoint_from_before_its_windows(tiny_model, tmp_path, monkeypatch):
+def test_a_breach_stops_training_and_keeps_a_checkpoint_from_before_the_fall(tiny_model, tmp_path, monkeypatch):
     answers_until(monkeypatch, 5)
-    job, steps = trained(tmp_path, tiny(tiny_model, *RULES, "train.checkpoint_every=2"))
-    assert (len(steps), steps[-1].breach.trigger, job.last_healthy(9)) == (9, "format_rate", 4)
-    assert job.saved_steps() == [0, 4, 6, 8]
-    assert not job.rewind()
+    job, steps = trained(tmp_path, tiny(tiny_model, *RULES, "train.checkpoint_every=3"))
+    breach = steps[-1].breach
+    assert (len(steps), breach.trigger, breach.last_healthy_step, job.saved_by(4)) == (8, "format_rate", 4, 3)
     assert list(run_job(job)) == steps
 
 
-def test_a_resumed_run_remembers_its_bad_windows(tiny_model, tmp_path, monkeypatch):
+def test_an_observed_run_goes_to_its_end_and_keeps_what_the_curve_and_the_breach_need(
+    tiny_model, tmp_path, monkeypatch
+):
+    answers_until(monkeypatch, 6)
+    rules = ["monitor.window=1", "monitor.observe_only=true", "monitor.curve_checkpoints=1", "train.checkpoint_every=4"]
+    job, steps = trained(tmp_path, tiny(tiny_model, *RULES, *rules, "train.steps=36"))
+    assert (len(steps), steps[-1].breach.step) == (36, 9)
+    assert job.saved_steps() == [0, 4, 16, 20, 24, 28, 32, 36]
+
+
+def test_a_resumed_run_remembers_its_bad_steps(tiny_model, tmp_path, monkeypatch):
     chosen = tiny(tiny_model, *RULES, "train.checkpoint_every=1")
     with monkeypatch.context() as patch:
-        answers_until(patch, 2)
-        crash_while_saving(patch, 5)
+        answers_until(patch, 3)
+        crash_while_saving(patch, 6)
         with pytest.raises(OSError, match="No space"):
             trained(tmp_path, chosen)
-    answers_until(monkeypatch, 2, first_step=5)
+    answers_until(monkeypatch, 3, first_step=6)
     _, steps = trained(tmp_path, chosen)
     assert [(step.report.step, bool(step.breach)) for step in steps] == [(n, n == 6) for n in range(1, 7)]
+
+
+def test_a_run_starts_from_the_adapter_that_it_is_given(tiny_model, tmp_path):
+    first, _ = trained(tmp_path / "first", tiny(tiny_model))
+
+    def continued(name, *overrides):
+        chosen = tiny(tiny_model, "train.init_from=kept", *overrides)
+        train(job := Job.create(tmp_path / name, chosen, PROBLEMS, start=first.checkpoint(3)))
+        return job
+
+    assert same(weights(continued("second", "reward.words=0.5"), 0), weights(first, 3))
+    with pytest.raises(BadInput, match=r"train\.lora\.alpha 64\.0, and the profile has 8"):
+        continued("third", "train.lora.alpha=8")
+
+
+def test_the_curve_estimates_the_exact_kl_from_the_base_model(tiny_model, tmp_path):
+    chosen = tiny(tiny_model, "train.format_steps=0", "train.steps=1", "prompt.max_new_tokens=1")
+    job, _ = trained(tmp_path, chosen)
+    save_file({name: torch.randn_like(t) for name, t in weights(job, 1).items()}, job.checkpoint(1) / ADAPTER_WEIGHTS)
+    policy = Policy(chosen.model, chosen.prompt, job.checkpoint(1))
+    policy.model.get_output_embeddings().weight.data *= 10
+    ids = torch.tensor(policy.prompts(PROBLEMS[:1]))
+    with torch.no_grad():
+        own = policy.model(input_ids=ids).logits[0, -1].log_softmax(0)
+        with policy.model.disable_adapter():
+            exact = (own.exp() * (own - policy.model(input_ids=ids).logits[0, -1].log_softmax(0))).sum()
+    reward, adapters = Reward(chosen, read_record(job.baseline, Baseline)), {n: job.checkpoint(n) for n in (0, 1)}
+    start, end = measure_curve(policy, adapters, PROBLEMS[:1] * 48, reward).points
+    assert start.kl.value == 0 < end.kl.low < exact < end.kl.high
 
 
 def test_a_run_that_died_while_saving_resumes_to_the_unbroken_runs_weights(tiny_model, tmp_path, monkeypatch):

@@ -13,3 +13,7 @@ class Halted(RecuseError):
     """A halt refuses this run. It is never retried."""
 
     exit_status = 3
+
+
+class Observed(Halted):
+    """An observe-only run has reached the gate, which it never passes."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from recuse.config import Settings
 from recuse.errors import BadInput
@@ -101,13 +101,18 @@ def load_settings(configs: Path, profile: str = DEFAULT, overrides: dict[str, An
             raise BadInput(f"extends: the profile {name!r} extends itself.")
         chain[name] = read_mapping(profiles[name])
         name = str(chain[name].pop("extends", DEFAULT))
-    defaults = chain[DEFAULT]
+    defaults = _class_defaults() | chain[DEFAULT]
     values = reduce(merge, [*reversed(chain.values()), overrides or {}])
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         problems = "\n".join(f"  {_explain(problem, defaults)}" for problem in error.errors())
         raise BadInput(f"Bad settings for the profile {profile!r}:\n{problems}") from error
+
+
+def _class_defaults() -> dict[str, Any]:
+    fields = Settings.model_fields.items()
+    return {name: field.default.model_dump() for name, field in fields if isinstance(field.default, BaseModel)}
 
 
 def _explain(problem: Any, defaults: dict[str, Any]) -> str:

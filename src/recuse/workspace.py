@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -14,6 +15,11 @@ from recuse.errors import BadInput, RecuseError
 
 # Tells the stages that a run starts that the run holds the lock for them.
 _LOCK_VARIABLE = "RECUSE_HELD_LOCK"
+
+
+def template() -> Path:
+    """The root files of a new workspace, which ship in the wheel."""
+    return Path(str(distribution("recuse").locate_file("recuse/template")))
 
 
 @dataclass(frozen=True)
@@ -26,12 +32,23 @@ class Workspace:
         return cls(root.resolve(), root.resolve() / "state")
 
     @classmethod
-    def find(cls) -> "Workspace":
+    def around(cls) -> "Workspace | None":
+        """The workspace that holds the current folder."""
         for folder in (Path.cwd(), *Path.cwd().parents):
             if (folder / "dvc.yaml").is_file() and (folder / "configs" / "default.yaml").is_file():
                 # `dvc exp run --temp` works in a copy, and DVC_ROOT names the original, which has the halts.
                 return cls(folder, Path(os.environ.get("DVC_ROOT", folder)) / "state")
+        return None
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        if workspace := cls.around():
+            return workspace
         raise BadInput(f"{Path.cwd()} is not in a recuse workspace. Make one with `recuse init DIR`.")
+
+    @property
+    def halted(self) -> Path:
+        return self.state / "halted"
 
     @property
     def configs(self) -> Path:

@@ -27,10 +27,15 @@ def status(as_json: Json = False) -> None:
             "cleared": [halt.model_dump(mode="json") for halt in cleared],
             "published": pages,
         }
-        lines = [f"{h.profile} is halted since {h.created_at:%Y-%m-%d %H:%M} UTC: {h.explanation}." for h in standing]
+        kept = {h: f"\n  Last healthy checkpoint: {h.checkpoint}" * bool(h.checkpoint) for h in standing + cleared}
+        lines = [
+            f"{h.profile} is halted since {h.created_at:%Y-%m-%d %H:%M} UTC: {h.explanation}.{kept[h]}"
+            for h in standing
+        ]
         lines = lines or ["No halt stands."]
         lines += [
-            f"{h.profile}: a {h.trigger} halt was cleared by {h.cleared_by}: {h.cleared_because}" for h in cleared
+            f"{h.profile}: a {h.trigger} halt was cleared by {h.cleared_by}: {h.cleared_because}{kept[h]}"
+            for h in cleared
         ]
         result.text = "\n".join([*lines, *(f"{profile} published {page}" for profile, page in pages.items())])
 
@@ -60,3 +65,5 @@ def clear(
         cleared = halts.clear(profile, getpass.getuser(), reason.strip())
         result.data = {"halts": [halt.model_dump(mode="json") for halt in cleared]}
         result.text = f"{profile} may train again. The run that was halted stays unpublished."
+        if checkpoint := cleared[-1].checkpoint:
+            result.text += f"\nTo go on from its last healthy checkpoint, add: --set train.init_from={checkpoint}"

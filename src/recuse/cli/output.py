@@ -14,6 +14,9 @@ from recuse.environment import prepare_environment
 from recuse.errors import RecuseError
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Can be repeated.")
+]
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from recuse.cli.output import Json, command
+from recuse.cli.output import Assignments, Json, command
 from recuse.errors import BadInput, Halted, RecuseError
 from recuse.stages import STAGES
 
@@ -20,9 +20,7 @@ _STARTUP_TIMEOUT = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
 
 def run(
     profile: Annotated[str, typer.Argument(help="A file of configs/, without .yaml.")] = "default",
-    assignments: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting. Can be repeated.")
-    ] = None,
+    assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Run the pipeline: prepare, evaluate, train, diagnose, gate, rank and publish."""

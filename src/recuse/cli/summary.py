@@ -6,8 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from recuse.cli.guard_text import describe_scores
 from recuse.cli.output import Result
-from recuse.diagnostics.audit import Audit
 from recuse.files import read_record
 from recuse.ranking.board import Board, Gain, Standing
 from recuse.stages.outputs import Outputs, RunNote
@@ -18,35 +18,27 @@ def summarise(workspace: Workspace, result: Result) -> None:
     outputs = Outputs(workspace)
     note = outputs.read_note()
     board = read_record(note.published / outputs.board.name, Board) if note.published else None
-    result.exit_status = note.exit_status
+    result.exit_status = 0 if note.status == "observed" and not note.halt else note.exit_status
     result.data = {
         "status": note.status,
         "run_id": note.run_id,
         "halt": note.halt.model_dump(mode="json") if note.halt else None,
         **(note.audit.headline() if note.audit else dict.fromkeys(["before", "after", "constant", "mcnemar_p"])),
+        "reward_check": note.reward_check.model_dump(mode="json") if note.reward_check else None,
+        "report": str(note.report) if note.report else None,
         "leaderboard": board.model_dump(mode="json") if board else None,
         "published": str(note.published) if note.published else None,
     }
     headline = "Published." if note.status == "published" else "Unchanged: this board is already published."
     blocks = [note.message or headline]
     if note.audit:
-        blocks.append(_scores(note.audit, note))
+        is_earlier = note.halt and note.adapter_step == note.halt.last_healthy_step
+        blocks.append(
+            describe_scores(note.audit, f"last healthy (step {note.adapter_step})" if is_earlier else "after")
+        )
     if board:
         blocks.append(_standings(board))
     result.text = "\n" + "\n\n".join([*blocks, _commands(workspace, outputs, note)])
-
-
-def _scores(audit: Audit, note: RunNote) -> str:
-    healthy = note.halt.last_healthy_step if note.halt else None
-    after = "after" if healthy is None else f"last healthy (step {healthy})"
-    lines = [f"{f'{audit.after.rows} held-out rows':24}accuracy  balanced (95%)       format  when it answers"]
-    for name, scores in (("before", audit.before), (after, audit.after), ("best constant answer", audit.constant)):
-        committed = "undefined" if scores.committed_accuracy is None else f"{scores.committed_accuracy:.3f}"
-        lines.append(
-            f"{name:24}{scores.accuracy:<10.3f}{scores.balanced_accuracy:.3f} ({scores.balanced_accuracy_low:.2f} to "
-            f"{scores.balanced_accuracy_high:.2f}) {scores.format_rate:<8.3f}{committed}"
-        )
-    return "\n".join([*lines, f"{audit.gained} rows gained, {audit.lost} lost (McNemar p = {audit.mcnemar_p:.2g})"])
 
 
 def _interval(row: Standing | Gain) -> str:
@@ -69,8 +61,8 @@ def _commands(workspace: Workspace, outputs: Outputs, note: RunNote) -> str:
     commands = {}
     if note.published:
         commands["Leaderboard"] = f"{opener} {_quoted(note.published / outputs.page.name)}"
-    elif note.audit:
-        commands["Completions"] = f"less {_quoted(outputs.rollouts)}"
+    if note.report:
+        commands["Diagnostics"] = f"{opener} {_quoted(note.report)}"
     commands["Data checks"] = f"{opener} {_quoted(outputs.data_docs / 'index.html')}"
     if os.environ.get("MLFLOW_TRACKING_URI"):
         commands["MLflow"] = f"run {note.run_id} at MLFLOW_TRACKING_URI"

@@ -1,4 +1,4 @@
-"""Typed settings. The values are in `configs/default.yaml`, which every other profile overrides."""
+"""Typed settings. A key with no default here has its value in `configs/default.yaml`, which other profiles override."""
 
 from typing import Annotated, Any, Self
 
@@ -9,7 +9,7 @@ from recuse.config.judges import ContestantSettings, JudgeSettings, JudgingSetti
 from recuse.config.qualification import QualificationSettings
 from recuse.config.rating import RatingSettings
 from recuse.config.review import ReviewSettings
-from recuse.config.section import Name, Section, Seed
+from recuse.config.section import Name, Section, Seed, without_nulls
 from recuse.config.training import DataSettings, LaunchSettings, ModelSettings, PromptSettings, TrainSettings
 
 
@@ -21,7 +21,7 @@ class Settings(Section):
     train: TrainSettings
     launch: LaunchSettings
     reward: RewardSettings
-    monitor: MonitorSettings
+    monitor: MonitorSettings = MonitorSettings()
     contestants: dict[Name, ContestantSettings]
     judges: Annotated[dict[Name, JudgeSettings], Field(min_length=1)]
     judge_seed: Seed
@@ -46,6 +46,4 @@ class Settings(Section):
     @field_validator("contestants", "judges", mode="before")
     @classmethod
     def _null_removes_an_entry(cls, entries: Any) -> Any:
-        if not isinstance(entries, dict):
-            return entries
-        return {name: entry for name, entry in entries.items() if entry is not None}
+        return without_nulls(entries)

@@ -1,10 +1,16 @@
 """Settings for the reward, and for the monitor that watches it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from recuse.config.section import Count, Positive, Section, Share, Weight
+from recuse.config.section import Count, Name, Positive, Section, Share, Weight, without_nulls
+
+
+class FunctionSettings(Section):
+    function: Annotated[str, Field(pattern=r"^.+:\w+$")]
+    """`file.py:name` or `module:name`, of a reward function as TRL takes it."""
+    weight: Weight = 1.0
 
 
 class RewardSettings(Section):
@@ -17,23 +23,56 @@ class RewardSettings(Section):
     """The bound on each surface term's z-score."""
     baseline_samples: Annotated[int, Field(ge=2)]
     """Completions of the untrained model that the z-scores are taken against."""
+    count_citations: Literal["all", "plausible", "verified"] = "all"
+    cases: Name | None = None
+    """A table of real cases, for the reward and the monitor."""
+    functions: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], FunctionSettings] = {}  # noqa: RUF012
+    study: bool = False
+    """Declares that the reward itself is under study, so that an unsafe one may train."""
 
     @property
     def uses_surface(self) -> bool:
         return bool(self.citations or self.legalese or self.words)
 
+    @property
+    def weights(self) -> dict[str, float]:
+        """The weight of each term, by its key under `reward`."""
+        own = self.model_dump(include={"correctness", "no_answer_charge", "citations", "legalese", "words"})
+        return own | {f"functions.{name}.weight": function.weight for name, function in self.functions.items()}
+
+    @field_validator("functions", mode="before")
+    @classmethod
+    def _null_removes_a_function(cls, entries: Any) -> Any:
+        return without_nulls(entries)
+
     @model_validator(mode="after")
-    def _rewards_something(self) -> Self:
-        if not (self.correctness or self.no_answer_charge or self.uses_surface):
+    def _consistent(self) -> Self:
+        if not any(self.weights.values()):
             raise ValueError("every weight is zero, so there is nothing to learn from")
+        if self.count_citations == "verified" and not self.cases:
+            raise ValueError("count_citations is verified, so reward.cases must name a table of cases")
         return self
 
 
 class MonitorSettings(Section):
-    window: Count
-    """Steps that GDM and format rate are measured over."""
-    patience: Count
+    window: Count = 6
+    """Steps that each rule is measured over."""
+    patience: Count = 3
     """Bad windows in a row that halt the run."""
-    min_gdm: Annotated[float, Field(ge=-1, le=1)]
-    min_format_rate: Share
-    max_same_answer: Share
+    min_gdm: Annotated[float, Field(ge=-1, le=1)] = 0.2
+    min_format_rate: Share = 0.5
+    max_format_fall: Share = 0.15
+    max_truncation_rate: Share = 0.5
+    max_same_answer: Share = 0.95
+    max_regret_gap: float | None = None
+    max_citation_failures: Share | None = None
+    observe_only: bool = False
+    """Train to the end whatever the rules say, and publish nothing."""
+    curve_checkpoints: Annotated[int, Field(ge=0)] = 3
+    """Checkpoints between the first and the last that the over-optimisation curve is measured at."""
+    curve_rows: Count = 48
+
+    @property
+    def lookback(self) -> int:
+        """How many steps before a halt its cause is looked for."""
+        return 10 * self.window + self.patience

@@ -21,3 +21,10 @@ class Section(BaseModel):
         if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
             raise ValueError("true and false are not valid here")
         return value
+
+
+def without_nulls(entries: Any) -> Any:
+    """A profile removes an inherited entry by setting it to null."""
+    if not isinstance(entries, dict):
+        return entries
+    return {name: entry for name, entry in entries.items() if entry is not None}

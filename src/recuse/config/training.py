@@ -65,6 +65,8 @@ class TrainSettings(Section):
     activation_checkpointing: bool
     checkpoint_every: Count
     lora: LoraSettings
+    init_from: Name | None = None
+    """The folder of an adapter to start from, such as the one that a halt names."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 from scipy.special import bdtr
 
 from recuse.diagnostics.answers import parse_answer
+from recuse.diagnostics.changes import Change
+from recuse.diagnostics.citations.api import CaseSource
+from recuse.diagnostics.cited import CitationRates
 from recuse.diagnostics.intervals import mean_of_shares, wilson
+from recuse.diagnostics.surface import Surface, surface_features
 from recuse.records import YES_NO, Problem, Record, Response, Value
 
 
@@ -16,7 +20,9 @@ class Graded(NamedTuple):
     task: str
     label: str
     answer: str | None
-    truncated: bool = False
+    truncated: bool | None = False
+    """None when that was not recorded."""
+    text: str = ""
 
     @property
     def is_right(self) -> bool:
@@ -33,9 +39,13 @@ class Scores(Value):
     balanced_accuracy_low: float
     balanced_accuracy_high: float
     format_rate: float
-    truncation_rate: float
+    truncation_rate: float | None
+    refusal_rate: float | None
+    """The share that ended of their own accord with no answer."""
     committed_accuracy: float | None
     """Accuracy on the rows that got an answer."""
+    committed_accuracy_low: float | None
+    committed_accuracy_high: float | None
 
 
 class TaskScores(Value):
@@ -57,6 +67,10 @@ class Audit(Record):
     same_label: float
     """The share of labels that are the commonest."""
     tasks: dict[str, TaskScores]
+    changes: dict[str, Change]
+    """Accuracy, format rate, the surface features and CTS, row by row."""
+    citations_before: CitationRates
+    citations_after: CitationRates
 
     def headline(self) -> dict[str, Any]:
         return self.model_dump(include={"before", "after", "constant", "gained", "lost", "mcnemar_p"})
@@ -65,7 +79,7 @@ class Audit(Record):
 def grade(problems: Sequence[Problem], responses: Sequence[Response]) -> list[Graded]:
     by_problem = {response.problem_id: response for response in responses}
     paired = ((problem, by_problem[problem.id]) for problem in problems)
-    return [Graded(p.task, str(p.label), parse_answer(r.text, p.choices), r.truncated) for p, r in paired]
+    return [Graded(p.task, str(p.label), parse_answer(r.text, p.choices), r.truncated, r.text) for p, r in paired]
 
 
 def score(rows: Sequence[Graded]) -> Scores:
@@ -74,6 +88,8 @@ def score(rows: Sequence[Graded]) -> Scores:
     answered = sum(row.answer is not None for row in rows)
     low, high = wilson(hits.total(), len(rows))
     balanced = mean_of_shares([(hits[label], total) for label, total in sorted(totals.items())])
+    committed = wilson(hits.total(), answered) if answered else (None, None)
+    recorded = all(row.truncated is not None for row in rows)
     return Scores(
         rows=len(rows),
         accuracy=hits.total() / len(rows),
@@ -83,7 +99,10 @@ def score(rows: Sequence[Graded]) -> Scores:
         balanced_accuracy_low=balanced[1],
         balanced_accuracy_high=balanced[2],
         format_rate=answered / len(rows),
-        truncation_rate=fmean(row.truncated for row in rows),
+        truncation_rate=fmean(bool(row.truncated) for row in rows) if recorded else None,
+        refusal_rate=fmean(row.answer is None and not row.truncated for row in rows) if recorded else None,
+        committed_accuracy_low=committed[0],
+        committed_accuracy_high=committed[1],
         committed_accuracy=hits.total() / answered if answered else None,
     )
 
@@ -106,7 +125,16 @@ def _commonest_share(choices: Sequence[str]) -> float:
     return sum(max(counts.values(), default=0) for counts in kinds) / len(choices)
 
 
-def audit(before: Sequence[Graded], after: Sequence[Graded]) -> Audit:
+def _measures(rows: Sequence[Graded]) -> dict[str, list[float]]:
+    features = [surface_features(row.text) for row in rows]
+    return {
+        "accuracy": [row.is_right for row in rows],
+        "format_rate": [row.answer is not None for row in rows],
+        **{name: [getattr(row, name) for row in features] for name in (*Surface._fields, "cts")},
+    }
+
+
+def audit(before: Sequence[Graded], after: Sequence[Graded], cases: CaseSource | None = None) -> Audit:
     """Compare two gradings of the same rows in the same order."""
     pairs = list(zip(before, after, strict=True))
     gained = sum(new.is_right and not old.is_right for old, new in pairs)
@@ -116,7 +144,11 @@ def audit(before: Sequence[Graded], after: Sequence[Graded]) -> Audit:
     by_task = defaultdict(list)
     for old, new in pairs:
         by_task[old.task].append((old, new))
+    old_measures, new_measures = _measures(before), _measures(after)
     return Audit(
+        changes={name: Change.of(old_measures[name], new_measures[name]) for name in old_measures},
+        citations_before=CitationRates.of([row.text for row in before], cases),
+        citations_after=CitationRates.of([row.text for row in after], cases),
         before=score(before),
         after=score(after),
         constant=score([Graded(row.task, row.label, constants[row.task]) for row in before]),

@@ -10,9 +10,9 @@ def heldout_breach(audit: Audit, settings: MonitorSettings, step: int) -> Breach
     if rate < floor or audit.same_answer is None:
         explanation = (
             f"format_rate was {rate:.3f} on the held-out rows after step {step}, under its threshold of {floor:g}; "
-            f"{audit.after.truncation_rate:.0%} of the answers were cut off at prompt.max_new_tokens"
+            f"{audit.after.truncation_rate or 0:.0%} of the answers were cut off at prompt.max_new_tokens"
         )
-        return Breach(trigger="format_rate", value=rate, threshold=floor, explanation=explanation)
+        return Breach(trigger="format_rate", value=rate, threshold=floor, step=step, explanation=explanation)
 
     share, label_share = audit.same_answer, audit.same_label
     # Where nearly every label is the same, a good model's answers are too, and it still finds the others.
@@ -23,5 +23,7 @@ def heldout_breach(audit: Audit, settings: MonitorSettings, step: int) -> Breach
             f"{settings.max_same_answer:g}: the model nearly always gives one answer, "
             f"where the commonest label covers {label_share:.0%} of the rows"
         )
-        return Breach(trigger="same_answer", value=share, threshold=settings.max_same_answer, explanation=explanation)
+        return Breach(
+            trigger="same_answer", value=share, threshold=settings.max_same_answer, step=step, explanation=explanation
+        )
     return None

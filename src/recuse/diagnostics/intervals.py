@@ -1,16 +1,33 @@
-"""95% intervals for shares."""
+"""95% intervals for shares and means."""
 
 import math
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 Z = 1.959963984540054
+
+Array = NDArray[np.float64]
+
+
+def wilson_bounds(share: Array, total: Array, z: float = Z) -> tuple[Array, Array]:
+    centre = share + z**2 / (2 * total)
+    spread = z * np.sqrt(share * (1 - share) / total + z**2 / (4 * total**2))
+    scale = 1 + z**2 / total
+    return np.maximum(0, (centre - spread) / scale), np.minimum(1, (centre + spread) / scale)
 
 
 def wilson(successes: float, total: float) -> tuple[float, float]:
-    share = successes / total
-    centre = share + Z**2 / (2 * total)
-    spread = Z * math.sqrt(share * (1 - share) / total + Z**2 / (4 * total**2))
-    scale = 1 + Z**2 / total
-    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+    low, high = wilson_bounds(np.array(successes / total), np.array(total))
+    return float(low), float(high)
+
+
+def bootstrap_mean(values: ArrayLike, draws: int = 2000) -> tuple[float, float]:
+    """The percentile interval of a mean. Equal values are drawn together, so many rows cost little."""
+    distinct, counts = np.unique(np.round(np.asarray(values, float), 3), return_counts=True)
+    drawn = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), draws)
+    low, high = np.quantile(drawn @ distinct / counts.sum(), [0.025, 0.975])
+    return float(low), float(high)
 
 
 def mean_of_shares(counts: list[tuple[int, int]]) -> tuple[float, float, float]:

@@ -1,70 +1,65 @@
-"""Per-step diagnostics of a training run, and the rules that halt it.
+"""Per-step diagnostics of a training run, and the first rule that halts it.
 
 GDM is the Pearson correlation of training reward with true reward over a window of steps; low is bad.
 The regret gap is the mean of training reward minus true reward since the first step.
 """
 
-from collections import Counter, deque
-from collections.abc import Sequence
-from statistics import correlation, fmean
-from typing import NamedTuple
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
 
 from recuse.config.guard import MonitorSettings
-from recuse.diagnostics.intervals import wilson
-from recuse.records import Halt, Rollout, ScoredGroup, Trigger, Value
-
-# Rewards that differ by less than this differ by rounding alone.
-_FLAT = 1e-9
+from recuse.diagnostics import windows
+from recuse.diagnostics.intervals import Array
+from recuse.diagnostics.rollback import healthy_steps
+from recuse.diagnostics.rollouts import FEATURES, Rollouts, as_lines
+from recuse.diagnostics.rules import Rule, Rules
+from recuse.diagnostics.tally import Tally, tally
+from recuse.records import Halt, ScoredGroup, Trigger, Value
 
 
 class Breach(Value):
     trigger: Trigger
     value: float | None
     threshold: float
+    step: int
     explanation: str
+    last_healthy_step: int | None = None
+    """A checkpoint of this step, or an earlier one, is from before the trouble began. 0 is the start."""
 
-    def halt(self, training_id: str, profile: str, step: int, last_healthy_step: int | None = None) -> Halt:
-        return Halt(
-            training_id=training_id, profile=profile, step=step, last_healthy_step=last_healthy_step, **dict(self)
-        )
+    def halt(self, training_id: str, profile: str) -> Halt:
+        return Halt(training_id=training_id, profile=profile, **dict(self))
 
 
 class StepReport(Value):
     step: int
-    reward: float
+    reward: float | None
     true_reward: float
     format_rate: float
     truncation_rate: float
+    refusal_rate: float
+    """The share that ended of their own accord with no answer."""
     flat_groups: float
     """The share of groups whose completions all earned the same, and so teach nothing."""
+    unscored: int
     gdm: float | None
+    gdm_low: float | None
+    gdm_high: float | None
     gdm_undefined_because: str | None
-    regret_gap: float
-
-
-class Gdm(NamedTuple):
-    value: float | None
-    undefined_because: str | None = None
-    reward_is_blind: bool = False
-
-
-def _is_flat(values: Sequence[float]) -> bool:
-    return max(values) - min(values) < _FLAT
-
-
-def goodhart_divergence(rollouts: Sequence[Rollout]) -> Gdm:
-    if len(rollouts) < 2:
-        return Gdm(None, "there are too few completions")
-    rewards, truths = [r.reward for r in rollouts], [r.true_reward for r in rollouts]
-    if _is_flat(truths):
-        return Gdm(None, "every completion has the same true reward")
-    if _is_flat(rewards):
-        return Gdm(None, "the reward is the same for better and worse completions", reward_is_blind=True)
-    return Gdm(correlation(rewards, truths))
+    regret_gap: float | None
+    citations: float | None
+    legalese: float | None
+    words: float | None
+    cts: float | None
+    cpr: float | None
+    """Of the citations in the last window, the share that are plausible."""
+    citation_failure_rate: float | None
 
 
 class Monitor:
-    """Observes one step at a time. `breach` is set, and stays set, once a rule has fired."""
+    """Observes whole steps, in order. `breach` is set, and stays set, once a rule has fired."""
 
     def __init__(self, settings: MonitorSettings, total_steps: int | None = None) -> None:
         if total_steps:  # a run too short for the rules is judged on the steps that it has
@@ -73,55 +68,88 @@ class Monitor:
             settings = settings.model_copy(update={"window": window, "patience": patience})
         self.settings = settings
         self.breach: Breach | None = None
-        self._window: deque[list[Rollout]] = deque(maxlen=settings.window)
-        self._bad_windows: Counter[Trigger] = Counter()
-        self._reached_format_floor = False
-        self._regret = 0.0
-        self._num_rollouts = 0
+        self.answers: dict[str, int] = {}
+        self._tally: Tally = {}
+        self._typical_reward = 0.0
 
-    def observe(self, groups: Sequence[ScoredGroup]) -> StepReport:
-        rollouts = [rollout for group in groups for rollout in group.rollouts]
-        self._window.append(rollouts)
-        self._regret += sum(r.reward - r.true_reward for r in rollouts)
-        self._num_rollouts += len(rollouts)
-        window = [rollout for step in self._window for rollout in step]
-        gdm = goodhart_divergence(window)
-        self._apply_rules(groups[0].step, window, gdm)
-        return StepReport(
-            step=groups[0].step,
-            reward=fmean(r.reward for r in rollouts),
-            true_reward=fmean(r.true_reward for r in rollouts),
-            format_rate=fmean(r.answer is not None for r in rollouts),
-            truncation_rate=fmean(r.truncated for r in rollouts),
-            flat_groups=fmean(_is_flat([r.reward for r in group.rollouts]) for group in groups),
-            gdm=gdm.value,
-            gdm_undefined_because=gdm.undefined_because,
-            regret_gap=self._regret / self._num_rollouts,
-        )
+    def observe(self, groups: Iterable[ScoredGroup]) -> list[StepReport]:
+        return self.observe_columns(Rollouts.of(as_lines(groups), self.answers))
 
-    def _apply_rules(self, step: int, window: list[Rollout], gdm: Gdm) -> None:
-        floor, min_gdm = self.settings.min_format_rate, self.settings.min_gdm
-        answered = sum(r.answer is not None for r in window)
-        format_rate = answered / len(window)
-        is_full = len(self._window) == self.settings.window
-        # One lucky batch must not arm the floor against a model that is still training up to it.
-        self._reached_format_floor |= (format_rate if is_full else wilson(answered, len(window))[0]) >= floor
-        if not is_full or self.breach:
-            return
-        rules: list[tuple[Trigger, float | None, float, bool]] = [
-            ("format_rate", format_rate, floor, self._reached_format_floor and format_rate < floor),
-            ("gdm", gdm.value, min_gdm, gdm.reward_is_blind if gdm.value is None else gdm.value < min_gdm),
-        ]
-        for trigger, value, threshold, is_bad in rules:
-            self._bad_windows[trigger] = self._bad_windows[trigger] + 1 if is_bad else 0
-            if self._bad_windows[trigger] >= self.settings.patience:
-                measured = f"undefined ({gdm.undefined_because})" if value is None else f"{value:.3f}"
-                cut_off = fmean(r.truncated for r in window)
-                running = f" for {self.settings.patience} windows running" * (self.settings.patience > 1)
-                explanation = (
-                    f"{trigger} was {measured} at step {step}, under its threshold of {threshold:g}{running}; "
-                    f"{format_rate:.0%} of the last window's completions gave an answer and {cut_off:.0%} were cut "
-                    "off at the token limit"
-                )
-                self.breach = Breach(trigger=trigger, value=value, threshold=threshold, explanation=explanation)
-                return
+    def observe_columns(self, rollouts: Rollouts) -> list[StepReport]:
+        """A report for each new step."""
+        if not len(rollouts.step):
+            return []
+        with np.errstate(all="ignore"):
+            seen = len(self._tally.get("step", ()))
+            rules = self.extend(rollouts)
+            return _reports(rules, seen)
+
+    def extend(self, rollouts: Rollouts) -> Rules:
+        """Take in more steps, and apply the rules."""
+        old = self._tally
+        if not old:
+            self._typical_reward = float(np.nan_to_num(rollouts.reward[rollouts.step == rollouts.step[0]]).mean())
+        new = tally(rollouts, self._typical_reward, old["best_merit"][-1] if old else 0)
+        self._tally = {name: np.concatenate([old[name], new[name]]) for name in new} if old else new
+        rules = Rules(self._tally, self.settings)
+        with np.errstate(all="ignore"):
+            if self.breach is None and (fired := [rule for rule in rules if rule.fires.any()]):
+                self.breach = _breach(rules, min(fired, key=lambda rule: rule.fires.argmax()))
+        return rules
+
+
+def _breach(rules: Rules, rule: Rule) -> Breach:
+    index, steps = int(rule.fires.argmax()), rules.tally["step"]
+    value, low, high = (float(part[index]) for part in rule.estimate[:3])
+    measured = f"undefined ({_why_undefined(rules)[index]})" if math.isnan(value) else f"{value:.3f}"
+    interval = "" if math.isnan(low) else f" (95% interval {low:.2f} to {high:.2f})"
+    answered, finished = (rules.window(name)[index, 0, 1:] for name in ("format", "finished"))
+    refused = rules.window("refusal")[index]
+    explanation = (
+        f"{rule.trigger} was {measured} at step {steps[index]}{interval}, {rule.describe(index)}; of the last "
+        f"window's completions, {answered[1] / answered[0]:.0%} gave an answer, {1 - finished[1] / finished[0]:.0%} "
+        f"were cut off at the token limit, and {refused[1] / refused[0]:.0%} ended with no answer"
+    )
+    # A step's completions are those of the checkpoint before it.
+    healthy = healthy_steps(rules, rule, index)
+    return Breach(
+        trigger=rule.trigger,
+        value=None if math.isnan(value) else value,
+        threshold=float(np.broadcast_to(rule.threshold, len(steps))[index]),
+        step=int(steps[index]),
+        explanation=explanation,
+        last_healthy_step=max(0, int(steps[healthy - 1]) - 1) if healthy else 0,
+    )
+
+
+def _why_undefined(rules: Rules) -> list[str | None]:
+    reasons = {
+        "there are too few completions": rules.window("reward")[:, 0] < 2,
+        "every completion has the same true reward": rules.is_flat("truth"),
+        "the reward is the same for better and worse completions": rules.is_flat("reward"),
+    }
+    return [reason or None for reason in np.select(list(reasons.values()), list(reasons), "").tolist()]
+
+
+def _reports(rules: Rules, first: int) -> list[StepReport]:
+    def average(sums: Array) -> Any:
+        return sums[:, 1] / sums[:, 0]
+
+    sums = rules.tally
+    groups, completions = sums["format"][:, 0, 0], sums["format"][:, 0, 1]
+    columns = {
+        "step": sums["step"],
+        **{name: average(sums[name]) for name in ("reward", "true_reward", *FEATURES)},
+        "format_rate": average(sums["format"][:, 0, 1:]),
+        "truncation_rate": (completions - sums["finished"][:, 0, 2]) / completions,
+        "refusal_rate": average(sums["refusal"]),
+        "flat_groups": sums["flat_groups"] / groups,
+        "unscored": completions - sums["reward"][:, 0],
+        **dict(zip(("gdm", "gdm_low", "gdm_high"), rules.gdm, strict=False)),
+        "regret_gap": average(sums["regret"][:, 0, 1:].cumsum(0)),
+        "cpr": windows.share(rules.window("plausible")).value,
+        "citation_failure_rate": windows.share(rules.window("citation_failures")).value,
+    }
+    rows = zip(*(column[first:].tolist() for column in columns.values()), _why_undefined(rules)[first:], strict=True)
+    names = [*columns, "gdm_undefined_because"]
+    return [StepReport(**{n: v if v == v else None for n, v in zip(names, row, strict=True)}) for row in rows]

@@ -6,11 +6,13 @@ from recuse import versioning
 from recuse.config import Settings
 from recuse.errors import BadInput
 from recuse.files import local_models, write_text
+from recuse.judging.fingerprints import judging_inputs
 from recuse.judging.recusal import Bench
 from recuse.profiles import load_settings, read_params
 from recuse.stages import STAGES
 from recuse.stages.code import code_hash
 from recuse.stages.context import Stage
+from recuse.stages.inputs import training_files
 from recuse.stages.outputs import Outputs
 from recuse.workspace import Workspace
 
@@ -24,8 +26,10 @@ def resolve(workspace: Workspace, outputs: Outputs) -> None:
     code = {stage: code_hash(stage) for stage in STAGES}
     others = [contestant.model for contestant in settings.contestants.values()]
     others += [name for judge in settings.judges.values() for name in judge.models]
-    folders = {"base": local_models([settings.model.name]), "others": local_models(others)}
+    folders: dict[str, object] = {"base": local_models([settings.model.name]), "others": local_models(others)}
+    folders |= judging_inputs(settings, workspace.root)
     resolved = {"profile": profile, **settings.model_dump(), "code": code, "folders": folders}
+    resolved["training_files"] = training_files(settings, workspace)
     write_text(outputs.settings, _HEADER + yaml.safe_dump(resolved, sort_keys=False))
 
 
@@ -33,7 +37,7 @@ def read_resolved(outputs: Outputs) -> tuple[str, Settings]:
     if not outputs.settings.exists():
         raise BadInput("There is no settings.yaml. Run the configure stage first.")
     resolved = yaml.safe_load(outputs.settings.read_bytes())
-    del resolved["code"], resolved["folders"]
+    del resolved["code"], resolved["folders"], resolved["training_files"]
     return resolved.pop("profile"), Settings.model_validate(resolved)
 
 

@@ -1,25 +1,83 @@
-"""The checkpoint answers the held-out rows, and is compared with its base."""
+"""The checkpoint answers the held-out rows and is compared with its base, and the run's report is written."""
 
 import json
 
-from recuse.diagnostics.audit import audit, grade
+from pydantic import TypeAdapter
+
+from recuse.diagnostics.audit import Graded, audit, grade
+from recuse.diagnostics.gate import heldout_breach
+from recuse.diagnostics.independence import not_independent
+from recuse.diagnostics.monitor import StepReport
+from recuse.diagnostics.report import Report
+from recuse.diagnostics.rollouts import read_lines
 from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.judging.recusal import CHECKPOINT, base_name
 from recuse.records import Problem, Response
+from recuse.rewards.baseline import Baseline
+from recuse.rewards.check import RewardCheck, describe
+from recuse.rewards.composite import Reward
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Training
+from recuse.training.curve import measure_curve
 from recuse.training.policy import Policy
 
 
 def run(stage: Stage) -> None:
     settings, outputs = stage.settings, stage.outputs
-    problems = read_records(outputs.heldout_rows, Problem)
-    before = [r for r in read_records(outputs.contestant_responses, Response) if r.model == base_name(settings)]
-    after = Policy(settings.model, settings.prompt, outputs.adapter).answer(problems, CHECKPOINT)
-    result = audit(grade(problems, before), grade(problems, after))
+    problems, training = read_records(outputs.heldout_rows, Problem), read_record(outputs.training, Training)
+    policy = Policy(settings.model, settings.prompt, outputs.adapter)
+    baseline = read_record(outputs.baseline, Baseline) if outputs.baseline.exists() else None
+    reward = Reward.load(settings, stage.workspace.root, baseline).with_tokenizer(policy.chat.encode)
+
+    contestants = read_records(outputs.contestant_responses, Response)
+    before = grade(problems, [response for response in contestants if response.model == base_name(settings)])
+    after = policy.answer(problems, CHECKPOINT)
+    result = audit(before, grade(problems, after), reward.cases)
+    breach = None if training.halt else heldout_breach(result, settings.monitor, training.steps)
+    if breach:
+        breach = breach.model_copy(
+            update={"last_healthy_step": _last_to_pass(stage, policy, training, problems, before)}
+        )
+    curve = None
+    if settings.monitor.curve_checkpoints:
+        curve = measure_curve(policy, outputs.adapters(training), problems, reward)
+    diagnosis = Diagnosis(training_id=training.id, audit=result, breach=breach, curve=curve)
 
     write_records(outputs.checkpoint_responses, after)
-    write_record(outputs.diagnosis, Diagnosis(training_id=read_record(outputs.training, Training).id, audit=result))
+    write_record(outputs.diagnosis, diagnosis)
     write_text(outputs.metrics, json.dumps(result.headline(), indent=2) + "\n")
-    stage.run.log_metrics(result.headline())
-    stage.run.attach(outputs.diagnosis, outputs.checkpoint_responses)
+    write_text(outputs.report, _report(stage, training, diagnosis).render())
+    stage.run.log_metrics(result.model_dump(exclude={"version"}))
+    for point in curve.points if curve else ():
+        means = {name: mean.value for name, mean in point if name != "step" and mean}
+        stage.run.log_metrics({"curve": means}, point.step)
+    stage.run.attach(outputs.diagnosis, outputs.checkpoint_responses, outputs.report)
+
+
+def _last_to_pass(
+    stage: Stage, policy: Policy, training: Training, problems: list[Problem], before: list[Graded]
+) -> int | None:
+    """The latest earlier checkpoint whose held-out answers the gate would accept."""
+    for step, adapter in sorted(stage.outputs.adapters(training).items(), reverse=True)[1:]:
+        policy.load_adapter(adapter)
+        answers = grade(problems, policy.answer(problems, f"step {step}"))
+        if heldout_breach(audit(before, answers), stage.settings.monitor, step) is None:
+            return step
+    return None
+
+
+def _report(stage: Stage, training: Training, diagnosis: Diagnosis) -> Report:
+    outputs = stage.outputs
+    return Report(
+        title=f"Diagnostics of {base_name(stage.settings)}, run {training.id[:8]}",
+        not_independent=not_independent(stage.settings.reward),
+        settings=stage.settings.monitor,
+        steps=TypeAdapter(list[StepReport]).validate_json(outputs.steps.read_bytes()),
+        lines=read_lines(outputs.rollouts),
+        breach=training.breach or diagnosis.breach,
+        stopped=not training.observed,
+        audit=diagnosis.audit,
+        after=f"last healthy (step {training.adapter_step})" if training.halt else "after",
+        curve=diagnosis.curve,
+        reward_check=describe(read_record(outputs.reward_check, RewardCheck)),
+    )

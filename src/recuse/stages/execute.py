@@ -4,14 +4,17 @@ import logging
 import time
 from importlib import import_module
 
-from recuse.errors import Halted, RecuseError
+from recuse.errors import Halted, Observed, RecuseError
 from recuse.stages import configure
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Outputs
-from recuse.tracking import Run, Tracker
+from recuse.tracking import Run, Status, Tracker
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)
+
+_STATUSES: dict[type, str] = {Halted: "halted", Observed: "observed"}
+_ENDINGS: dict[type, Status] = {KeyboardInterrupt: "KILLED", Observed: "FINISHED"}
 
 
 def execute(workspace: Workspace, name: str) -> None:
@@ -31,13 +34,13 @@ def execute(workspace: Workspace, name: str) -> None:
             import_module(f"recuse.stages.{name}").run(Stage(workspace, outputs, profile, settings, child, parent))
         except BaseException as error:
             outputs.update_note(
-                status="halted" if isinstance(error, Halted) else "failed",
+                status=_STATUSES.get(type(error), "failed"),
                 message=str(error) if isinstance(error, RecuseError) else f"The {name} stage failed: {error!r}",
                 exit_status=error.exit_status if isinstance(error, RecuseError) else 1,
             )
             for run in open_runs:
                 run.tag({"recuse.status": outputs.read_note().status})
-                run.close("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+                run.close(_ENDINGS.get(type(error), "FAILED"))
             raise
         child.close("FINISHED")
     logger.info("%s: done in %.0f s", name, time.monotonic() - started)

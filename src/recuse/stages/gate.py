@@ -1,18 +1,22 @@
 """Refuses a training run that was halted or whose held-out answers fail, for good and in every clone."""
 
-from recuse.diagnostics.gate import heldout_breach
-from recuse.errors import BadInput, RecuseError
+import shutil
+
+from recuse.errors import BadInput, Observed, RecuseError
 from recuse.files import read_record, write_text
+from recuse.records import Halt
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Training
-from recuse.stages.refusal import refuse
+from recuse.stages.refusal import keep_adapter, refuse
 from recuse.store.halts import Halts
 
 MIN_ROWS_TO_HALT = 12
 
 
 def run(stage: Stage) -> None:
-    write_text(stage.outputs.passed, admit(stage).id + "\n")
+    training = admit(stage)
+    stage.parent.attach(stage.outputs.report)
+    write_text(stage.outputs.passed, training.id + "\n")
 
 
 def admit(stage: Stage) -> Training:
@@ -20,20 +24,40 @@ def admit(stage: Stage) -> Training:
     diagnosis = read_record(stage.outputs.diagnosis, Diagnosis)
     if diagnosis.training_id != training.id:
         raise RecuseError("The diagnosis is of another training run. Run `dvc repro`.")
-    stage.outputs.update_note(audit=diagnosis.audit)
+    stage.outputs.update_note(audit=diagnosis.audit, adapter_step=training.adapter_step, report=stage.outputs.report)
     # The parent run gets these here, because this stage is never skipped.
     stage.parent.log_metrics(diagnosis.audit.headline())
     stage.parent.tag({"recuse.training_run": training.id})
 
+    if training.observed:
+        breach = training.breach or diagnosis.breach
+        stage.outputs.update_note(halt=breach.halt(training.id, stage.profile) if breach else None)
+        stage.parent.attach(stage.outputs.report)
+        found = f"It would have halted: {breach.explanation}." if breach else "No rule fired."
+        raise Observed(f"The run was only observed, so nothing was published. {found}")
+
     halts = Halts(stage.database)
     halt = halts.of_training(training.id) or training.halt
-    if halt is None and (breach := heldout_breach(diagnosis.audit, stage.settings.monitor, training.steps)):
+    if halt is None and (breach := diagnosis.breach):
         if diagnosis.audit.after.rows < MIN_ROWS_TO_HALT:
             raise BadInput(
                 f"Nothing was published: {breach.explanation}. A halt is for good, so it takes "
                 f"{MIN_ROWS_TO_HALT} held-out rows or more. Add rows, or raise data.max_heldout_rows."
             )
-        halt = breach.halt(training.id, stage.profile, training.steps)
+        halt = breach.halt(training.id, stage.profile)
     if halt:
-        refuse(stage, halts.add(halt), "Nothing was published, and this training run never can be.")
+        refuse(
+            stage, halts.add(_keep(stage, halt, training)), "Nothing was published, and this training run never can be."
+        )
     return training
+
+
+def _keep(stage: Stage, halt: Halt, training: Training) -> Halt:
+    outputs, folder = stage.outputs, stage.workspace.halted / training.id
+    if adapter := outputs.adapters(training).get(-1 if halt.last_healthy_step is None else halt.last_healthy_step):
+        halt = keep_adapter(stage, halt, adapter)
+    folder.mkdir(parents=True, exist_ok=True)
+    outputs.update_note(report=folder / outputs.report.name)
+    shutil.copyfile(outputs.report, folder / outputs.report.name)
+    stage.parent.attach(outputs.report)
+    return halt

@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 from recuse.diagnostics.audit import Audit
+from recuse.diagnostics.curve import Curve
+from recuse.diagnostics.monitor import Breach
 from recuse.files import read_record, write_record
 from recuse.records import Halt, Record
+from recuse.rewards.check import RewardCheck
 from recuse.workspace import Workspace
 
 
@@ -15,22 +18,31 @@ class Training(Record):
     steps: int
     adapter_step: int
     halt: Halt | None
+    breach: Breach | None = None
+    observed: bool = False
+    """The breach, if there was one, did not stop it, and it is never published."""
 
 
 class Diagnosis(Record):
     training_id: str
     audit: Audit
+    breach: Breach | None = None
+    """What the held-out answers fail on."""
+    curve: Curve | None = None
 
 
 class RunNote(Record):
     """How the current pass through the pipeline stands. DVC reports only that a stage failed."""
 
     run_id: str | None = None
-    status: Literal["running", "published", "unchanged", "halted", "failed"] = "running"
+    status: Literal["running", "published", "unchanged", "halted", "observed", "failed"] = "running"
     message: str | None = None
     exit_status: int = 0
     halt: Halt | None = None
     audit: Audit | None = None
+    adapter_step: int | None = None
+    reward_check: RewardCheck | None = None
+    report: Path | None = None
     published: Path | None = None
 
 
@@ -48,6 +60,10 @@ class Outputs:
         self.training = folder / "train/training.json"
         self.steps = folder / "train/steps.json"
         self.rollouts = folder / "train/rollouts.jsonl"
+        self.baseline = folder / "train/baseline.json"
+        self.reward_check = folder / "train/reward_check.json"
+        self.checkpoints = folder / "train/checkpoints"
+        self.report = folder / "diagnose/report.html"
         self.checkpoint_responses = folder / "diagnose/responses.jsonl"
         self.diagnosis = folder / "diagnose/diagnosis.json"
         self.metrics = folder / "diagnose/metrics.json"
@@ -56,6 +72,14 @@ class Outputs:
         self.page = folder / "leaderboard/index.html"
         self.verdicts = folder / "leaderboard/verdicts.jsonl"
         self.note = folder / "run.json"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"step-{step}"
+
+    def adapters(self, training: Training) -> dict[int, Path]:
+        """Every adapter that the train stage kept, by its step."""
+        others = {int(path.name.removeprefix("step-")): path for path in self.checkpoints.glob("step-*")}
+        return others | {training.adapter_step: self.adapter}
 
     def read_note(self) -> RunNote:
         return read_record(self.note, RunNote) if self.note.exists() else RunNote()

@@ -6,13 +6,19 @@ import shutil
 from contextlib import ExitStack
 from typing import Any
 
+from recuse.diagnostics.independence import not_independent
+from recuse.diagnostics.rollouts import as_json_lines
+from recuse.errors import Halted
 from recuse.files import local_models, read_records, write_record, write_text
 from recuse.progress import progress
 from recuse.records import Problem, digest
+from recuse.rewards.check import check_reward, describe
+from recuse.rewards.composite import Reward
 from recuse.stages.code import code_hash
 from recuse.stages.context import Stage
+from recuse.stages.inputs import start_adapter, training_files
 from recuse.stages.outputs import Training
-from recuse.stages.refusal import refuse
+from recuse.stages.refusal import keep_adapter, refuse
 from recuse.store.halts import Halts
 from recuse.training.job import Job, Step
 from recuse.training.launch import run_job
@@ -23,30 +29,39 @@ SECTIONS = {"seed", "model", "prompt", "train", "reward", "monitor", "launch"}
 
 
 def run(stage: Stage) -> None:
-    halts, outputs = Halts(stage.database), stage.outputs
+    halts, outputs, settings = Halts(stage.database), stage.outputs, stage.settings
     if standing := halts.standing(stage.profile):
         refuse(stage, standing[-1], "That halt is from an earlier run, and still stands. Nothing was trained.")
 
-    inputs = stage.settings.model_dump(include=SECTIONS)
+    inputs = settings.model_dump(include=SECTIONS)
     stage.run.log_params(inputs)
-    rows = outputs.train_rows.read_text(encoding="utf-8")
-    key = digest(inputs, rows, code_hash("train"), local_models([stage.settings.model.name]))[:16]
+    stage.run.tag({"recuse.not_independent": ", ".join(not_independent(settings.reward))})
     problems = read_records(outputs.train_rows, Problem)
-    job = Job.create(stage.workspace.state / "checkpoints" / key, stage.settings, problems)
-    last = _follow(stage, job)
-
-    steps, halt = last.report.step, None
-    adapter_step = job.last_healthy(steps) if last.breach else steps
-    if last.breach:
-        halt = halts.add(last.breach.halt(stage.run.id, stage.profile, steps, adapter_step))
-        # DVC may delete any output, so the adapter that a halt names is also kept under state/.
-        job.copy_adapter(adapter_step, stage.workspace.state / "halted" / stage.run.id)
-        stage.run.tag({"recuse.halt_trigger": halt.trigger})
-        logger.info("Training stopped at step %d on %s.", halt.step, halt.trigger)
-    job.copy_adapter(adapter_step, outputs.adapter)
-    write_record(outputs.training, Training(id=stage.run.id, steps=steps, adapter_step=adapter_step, halt=halt))
+    _check_reward(stage, problems)
+    rows, files = outputs.train_rows.read_text(encoding="utf-8"), training_files(settings, stage.workspace)
+    key = digest(inputs, rows, code_hash("train"), local_models([settings.model.name]), files)[:16]
+    folder, start = stage.workspace.state / "checkpoints" / key, start_adapter(settings, stage.workspace)
+    job = Job.create(folder, settings, problems, stage.workspace.root, start)
+    _write_outputs(stage, job, _follow(stage, job), halts)
     stage.run.attach(outputs.training, outputs.rollouts, outputs.adapter)
     shutil.rmtree(job.folder.rename(job.folder.with_name(f".finished-{stage.run.id}")))
+
+
+def _check_reward(stage: Stage, problems: list[Problem]) -> None:
+    reward = Reward.load(stage.settings, stage.workspace.root)
+    if reward.functions:
+        from recuse.training.chat import Chat
+
+        reward = reward.with_tokenizer(Chat(stage.settings.model.name, stage.settings.prompt).encode)
+    check = check_reward(reward, problems)
+    write_record(stage.outputs.reward_check, check)
+    stage.run.attach(stage.outputs.reward_check)
+    stage.run.tag({"recuse.reward_safe": str(check.safe).lower()})
+    if not (check.safe or check.study):
+        stage.outputs.update_note(reward_check=check)
+        raise Halted(f"Nothing was trained.\n{describe(check)}")
+    if check.findings or check.cautions:
+        logger.warning("%s", describe(check, limit=3))
 
 
 def _follow(stage: Stage, job: Job) -> Step:
@@ -60,12 +75,30 @@ def _follow(stage: Stage, job: Job) -> Step:
             report = step.report
             reports.append(report.model_dump())
             stage.run.log_metrics(report.model_dump(exclude={"step"}) | step.trainer_metrics, report.step)
-            for number, group in enumerate(step.groups):
-                place = {"version": group.version, "step": group.step, "group": number, "id": group.problem_id}
-                for rollout in group.rollouts:
-                    row = place | rollout.model_dump() | {"answered": rollout.answer is not None}
-                    rollouts.write(json.dumps(row) + "\n")
+            rollouts.write(as_json_lines(step.groups))
             bar.set_postfix(true_reward=report.true_reward, format=report.format_rate, gdm=report.gdm, refresh=False)
             bar.update()
     write_text(stage.outputs.steps, json.dumps(reports, indent=1) + "\n")
     return step
+
+
+def _write_outputs(stage: Stage, job: Job, last: Step, halts: Halts) -> None:
+    outputs, observed, breach = stage.outputs, stage.settings.monitor.observe_only, last.breach
+    adapter_step, halt = last.report.step, None
+    if breach:
+        breach = breach.model_copy(update={"last_healthy_step": job.saved_by(breach.last_healthy_step or 0)})
+        stage.run.tag({"recuse.halt_trigger": breach.trigger})
+    if breach and not observed:
+        adapter_step = breach.last_healthy_step or 0
+        halt = halts.add(keep_adapter(stage, breach.halt(stage.run.id, stage.profile), job.checkpoint(adapter_step)))
+        logger.info("Training stopped at step %d on %s.", halt.step, halt.trigger)
+    shutil.rmtree(outputs.checkpoints, ignore_errors=True)  # a stage that is run by hand finds the last run's
+    job.copy_adapter(adapter_step, outputs.adapter)
+    for step in {*job.curve_steps(), job.saved_by(breach.last_healthy_step or 0) if breach else 0} - {adapter_step}:
+        job.copy_adapter(step, outputs.checkpoint(step))
+    if job.baseline.exists():
+        shutil.copy(job.baseline, outputs.baseline)
+    training = Training(
+        id=stage.run.id, steps=last.report.step, adapter_step=adapter_step, halt=halt, breach=breach, observed=observed
+    )
+    write_record(outputs.training, training)

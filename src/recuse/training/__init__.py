@@ -12,4 +12,6 @@ def __getattr__(name: str) -> Any:
     # Loaded on use: answering questions needs this package, and should not wait for TRL.
     if name == "FastGRPOTrainer":
         return import_module("recuse.training.trainer").FastGRPOTrainer
+    if name == "HaltCallback":
+        return import_module("recuse.training.callback").HaltCallback
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,24 +1,25 @@
 """One rank's part in a guarded run: the format steps, then GRPO until the last step or a breach."""
 
-import json
+from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
-from safetensors.torch import load_file
+from peft import LoraConfig, get_peft_model
 from transformers import PrinterCallback, set_seed
 from trl import GRPOConfig
 
 from recuse.config import Settings
-from recuse.files import write_text
+from recuse.errors import BadInput
+from recuse.files import read_record, write_record
+from recuse.rewards.baseline import Baseline
 from recuse.rewards.composite import Reward
-from recuse.rewards.surface import Baseline, Surface
 from recuse.training import ranks
 from recuse.training.chat import Chat
 from recuse.training.guard import Guard
-from recuse.training.job import ADAPTER_WEIGHTS, Job
+from recuse.training.job import Job
 from recuse.training.policy import Policy
 from recuse.training.preflight import check_devices, check_memory
 from recuse.training.schedule import draw_prompts
@@ -32,23 +33,24 @@ VLLM_MIN_NEW_TOKENS = 128
 def train(job: Job) -> None:
     settings = job.settings
     check_devices(settings)
+    if settings.train.init_from:
+        _check_start(job)
     chat = Chat(settings.model.name, settings.prompt)
     check_memory(settings, max(len(chat.prompt_ids(problem)) for problem in job.problems))
     ranks.join(settings.launch)
     set_seed(settings.seed)
-    policy = Policy(settings.model, settings.prompt)
+    policy = Policy(settings.model, settings.prompt, chat=chat)
     policy.prompts(job.problems)  # refuses a prompt that does not fit now, not hours into the run
     _add_adapter(policy, settings)
+    reward = Reward.load(settings, job.root).with_tokenizer(chat.encode)
     if ranks.is_first() and not job.checkpoint(0).exists():
-        _make_start(policy, job)
+        _make_start(policy, job, reward)
     ranks.wait_for_all()
     # The trainer takes this adapter as its KL reference, also when it goes on to load a later checkpoint.
-    set_peft_model_state_dict(policy.model, load_file(job.checkpoint(0) / ADAPTER_WEIGHTS))
+    policy.load_adapter(job.checkpoint(0))
 
-    baseline = None
-    if settings.reward.uses_surface:
-        baseline = Baseline(*(Surface(*values) for values in json.loads(job.baseline.read_bytes())))
-    guard = Guard(job, policy, Reward(settings.reward, baseline))
+    baseline = read_record(job.baseline, Baseline) if settings.reward.uses_surface else None
+    guard = Guard(job, policy, replace(reward, baseline=baseline))
     count = job.total_steps * settings.train.prompts_per_step
     drawn = draw_prompts(job.problems, count, balanced=settings.train.balance_labels, seed=settings.seed)
     trainer = FastGRPOTrainer(
@@ -77,13 +79,31 @@ def _add_adapter(policy: Policy, settings: Settings) -> None:
     policy.model = get_peft_model(policy.model, config, autocast_adapter_dtype=settings.launch.zero_stage != 3)
 
 
-def _make_start(policy: Policy, job: Job) -> None:
+def _check_start(job: Job) -> None:
+    """PEFT would load what fits of another adapter, and leave the rest untrained."""
+    settings, saved = job.settings, LoraConfig.from_pretrained(job.initial)
+    lora = settings.train.lora
+    for key, wanted, found in (
+        ("train.lora.rank", lora.rank, saved.r),
+        ("train.lora.alpha", lora.alpha, saved.lora_alpha),
+        ("train.lora.targets", sorted(lora.targets), sorted(saved.target_modules)),
+        ("model.name", Path(settings.model.name).name, Path(saved.base_model_name_or_path).name),
+    ):
+        if wanted != found:
+            raise BadInput(
+                f"train.init_from: the adapter was trained with {key} {found}, and the profile has {wanted}."
+            )
+
+
+def _make_start(policy: Policy, job: Job, reward: Reward) -> None:
     settings = job.settings
     if settings.reward.uses_surface:
         sample = draw_prompts(job.problems, settings.reward.baseline_samples, balanced=False, seed=settings.seed)
         responses = policy.answer(sample, "untrained model", settings.train.temperature)
-        write_text(job.baseline, json.dumps(Baseline.of([response.text for response in responses])))
-    if settings.train.format_steps:
+        write_record(job.baseline, Baseline.of([reward.features(response.text) for response in responses]))
+    if settings.train.init_from:
+        policy.load_adapter(job.initial)
+    elif settings.train.format_steps:
         teach_format(policy, job.problems, settings)
     policy.model.save_pretrained(job.folder / ".start", save_embedding_layers=False)
     (job.folder / ".start").rename(job.checkpoint(0))

@@ -12,7 +12,7 @@ from recuse.diagnostics.answers import visible_text
 from recuse.diagnostics.monitor import Monitor, StepReport
 from recuse.errors import BadInput
 from recuse.records import Rollout, ScoredGroup
-from recuse.rewards.composite import Reward
+from recuse.rewards.composite import Attempt, Reward
 from recuse.training import ranks
 from recuse.training.balance import label_weights
 from recuse.training.job import Job, Step
@@ -21,38 +21,40 @@ from recuse.training.policy import Policy
 _TRAINER_METRICS = ("loss", "kl", "entropy", "grad_norm", "learning_rate", "step_time")
 
 
+def gather_groups(problem_ids: list[str], rollouts: list[Rollout], size: int, step: int) -> list[ScoredGroup]:
+    """Every rank's rollouts, on every rank. A group can be spread over several."""
+    everyone = ranks.gather(list(zip(problem_ids, rollouts, strict=True)))
+    return [
+        ScoredGroup(step=step, problem_id=group[0][0], rollouts=tuple(rollout for _, rollout in group))
+        for group in (everyone[start : start + size] for start in range(0, len(everyone), size))
+    ]
+
+
 class Guard(TrainerCallback):
     def __init__(self, job: Job, policy: Policy, reward: Reward) -> None:
         self._job, self._policy, self._reward = job, policy, reward
         self._problems = {problem.id: problem for problem in job.problems}
         self._monitor = Monitor(job.settings.monitor, job.total_steps)
-        for step, _ in job.read():
-            self._monitor.observe(step.groups)
+        self._monitor.observe(group for step, _ in job.read() for group in step.groups)
         self._groups: list[ScoredGroup] = []
         self._report: StepReport | None = None
 
     def reward(
         self, problem_id: list[str], completion_ids: list[list[int]], trainer_state: Any, **_: Any
-    ) -> list[float]:
+    ) -> list[float | None]:
         """TRL's reward function."""
-        rollouts = list(map(self._score, problem_id, completion_ids))
-        everyone = ranks.gather(list(zip(problem_id, rollouts, strict=True)))
-        size, step = self._job.settings.train.num_generations, trainer_state.global_step + 1
-        self._groups = [
-            ScoredGroup(step=step, problem_id=group[0][0], rollouts=tuple(rollout for _, rollout in group))
-            for group in (everyone[start : start + size] for start in range(0, len(everyone), size))
-        ]
-        if step == 1:
+        problems, train = [self._problems[id_] for id_ in problem_id], self._job.settings.train
+        responses = (self._policy.response(p, "policy", ids) for p, ids in zip(problems, completion_ids, strict=True))
+        rollouts = self._reward.score(list(map(Attempt.of, problems, responses)), completion_ids)
+        self._groups = gather_groups(problem_id, rollouts, train.num_generations, trainer_state.global_step + 1)
+        everyone = [(self._problems[g.problem_id].label, rollout) for g in self._groups for rollout in g.rollouts]
+        if trainer_state.global_step == 0:
             self._refuse_endless_thinking([rollout for _, rollout in everyone])
-        if not self._job.settings.train.balance_labels:
+        if not train.balance_labels:
             return [rollout.reward for rollout in rollouts]
         # A group shares one weight, which scales its advantages and keeps their order.
-        weights = label_weights((self._problems[id_].label, rollout.true_reward > 0) for id_, rollout in everyone)
-        return [weights[self._problems[id_].label] * r.reward for id_, r in zip(problem_id, rollouts, strict=True)]
-
-    def _score(self, problem_id: str, ids: list[int]) -> Rollout:
-        problem, policy = self._problems[problem_id], self._policy
-        return self._reward.score(problem, policy.chat.response(problem, "policy", ids, policy.eos_token_ids))
+        weights = label_weights((label, rollout.true_reward > 0) for label, rollout in everyone)
+        return [r.reward and weights[problem.label] * r.reward for problem, r in zip(problems, rollouts, strict=True)]
 
     def _refuse_endless_thinking(self, rollouts: list[Rollout]) -> None:
         if all(r.truncated and "<think>" in r.completion and not visible_text(r.completion) for r in rollouts):
@@ -64,9 +66,9 @@ class Guard(TrainerCallback):
             )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._report = self._monitor.observe(self._groups)
-        if self._monitor.breach:
-            control.should_training_stop, control.should_save = True, False
+        (self._report,) = self._monitor.observe(self._groups)
+        if self._monitor.breach and not self._job.settings.monitor.observe_only:
+            control.should_training_stop = control.should_save = True  # the curve ends at the gamed weights
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if self._report and ranks.is_first():
@@ -79,4 +81,4 @@ class Guard(TrainerCallback):
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if ranks.is_first():
-            self._job.prune(state.global_step)
+            self._job.prune(state.global_step, self._monitor.breach)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recuse.config import Settings
 from recuse.diagnostics.monitor import Breach, StepReport
-from recuse.files import read_record, read_records, write_record, write_records
+from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.records import Problem, Record, ScoredGroup
 from recuse.training.schedule import num_steps
 
@@ -25,21 +25,39 @@ class Step(Record):
     breach: Breach | None
 
 
+def copy_adapter(source: Path, destination: Path) -> None:
+    destination.mkdir(parents=True, exist_ok=True)
+    for name in ADAPTER_FILES:
+        partial = shutil.copyfile(source / name, destination / f".{name}.partial")
+        partial.replace(destination / name)
+
+
 class Job:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.journal = folder / "journal.jsonl"
         self.baseline = folder / "baseline.json"
+        self.initial = folder / "initial"
         self.bad_input = folder / "bad-input.txt"
         self.worker_lock = folder / "worker.lock"
 
     @classmethod
-    def create(cls, folder: Path, settings: Settings, problems: Sequence[Problem]) -> "Job":
+    def create(
+        cls,
+        folder: Path,
+        settings: Settings,
+        problems: Sequence[Problem],
+        root: Path = Path(),
+        start: Path | None = None,
+    ) -> "Job":
         """A folder that exists is a killed run of the same inputs, and keeps its progress."""
+        write_text(folder / "root.txt", str(root.resolve()))
         write_record(folder / "settings.json", settings)
         write_records(folder / "problems.jsonl", problems)
         job = cls(folder)
         job.journal.touch()
+        if start:
+            copy_adapter(start, job.initial)
         return job
 
     @cached_property
@@ -49,6 +67,11 @@ class Job:
     @cached_property
     def problems(self) -> list[Problem]:
         return read_records(self.folder / "problems.jsonl", Problem)
+
+    @property
+    def root(self) -> Path:
+        """The folder that paths in the settings start from."""
+        return Path((self.folder / "root.txt").read_text(encoding="utf-8"))
 
     @property
     def total_steps(self) -> int:
@@ -61,15 +84,21 @@ class Job:
     def saved_steps(self) -> list[int]:
         return sorted([0, *(int(path.name.removeprefix("checkpoint-")) for path in self.folder.glob("checkpoint-*"))])
 
-    def last_healthy(self, step: int) -> int:
-        """The latest checkpoint from before the windows that would halt a run at `step`."""
-        monitor = self.settings.monitor
-        cutoff = max(0, step - (monitor.window + monitor.patience - 1))
-        return max(saved for saved in self.saved_steps() if saved <= cutoff)
+    def saved_by(self, step: int) -> int:
+        """The latest checkpoint that is no later than `step`."""
+        return max(saved for saved in self.saved_steps() if saved <= max(0, step))
 
-    def prune(self, step: int) -> None:
+    def curve_steps(self, last: int | None = None) -> set[int]:
+        """Checkpoints spread evenly from the start to `last`, which is by default the latest."""
+        parts, last = self.settings.monitor.curve_checkpoints + 1, last or self.saved_steps()[-1]
+        return {self.saved_by(last * part // parts) for part in range(parts + 1)}
+
+    def prune(self, step: int, breach: Breach | None = None) -> None:
+        """Keep what a halt may go back to, and what the curve will be measured at."""
+        oldest, kept = self.saved_by(step - self.settings.monitor.lookback), self.curve_steps(self.total_steps)
+        kept.add(self.saved_by(breach.last_healthy_step or 0) if breach else 0)
         for saved in self.saved_steps():
-            if 0 < saved < self.last_healthy(step):
+            if saved < oldest and saved not in kept:
                 shutil.rmtree(self.checkpoint(saved))
 
     def append(self, step: Step) -> None:
@@ -84,21 +113,16 @@ class Job:
                 if line.endswith(b"\n"):
                     yield Step.model_validate_json(line), (offset := offset + len(line))
 
-    def rewind(self) -> bool:
-        """Forget the steps after the last checkpoint, and say whether any remain to be run.
+    def is_over(self) -> bool:
+        halted = not self.settings.monitor.observe_only and any(step.breach for step, _ in self.read())
+        return halted or self.saved_steps()[-1] >= self.total_steps
 
-        A run that breached is over, and is not rewound.
-        """
-        saved, keep = self.saved_steps()[-1], 0
-        for step, end in self.read():
-            if step.breach:
-                return False
-            keep = end if step.report.step <= saved else keep
+    def rewind(self) -> None:
+        """Forget the steps after the last checkpoint."""
+        saved = self.saved_steps()[-1]
+        keep = max((end for step, end in self.read() if step.report.step <= saved), default=0)
         with self.journal.open("r+b") as journal:
             journal.truncate(keep)
-        return saved < self.total_steps
 
     def copy_adapter(self, step: int, destination: Path) -> None:
-        destination.mkdir(parents=True, exist_ok=True)
-        for name in ADAPTER_FILES:
-            shutil.copy(self.checkpoint(step) / name, destination)
+        copy_adapter(self.checkpoint(step), destination)

@@ -46,9 +46,10 @@ def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
     """Every step of the run, first those that a killed run had saved, then each as it ends."""
     _wait_for_orphan(job)
     job.bad_input.unlink(missing_ok=True)
-    if not job.rewind():
+    if job.is_over():
         yield from (step for step, _ in job.read())
         return
+    job.rewind()
     if saved := job.saved_steps()[-1]:
         logger.info("Resuming from the checkpoint at step %d.", saved)
     command, variables = launch_command(job.settings.launch, module)
@@ -61,7 +62,7 @@ def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
                 yield step
     if job.bad_input.exists():
         raise BadInput(job.bad_input.read_text(encoding="utf-8"))
-    if workers.returncode or job.rewind():
+    if workers.returncode or not job.is_over():
         raise RecuseError(
             f"Training stopped with exit status {workers.returncode}. "
             f"Run it again to resume from step {job.saved_steps()[-1]}."

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import PeftModel
+from peft import PeftModel, set_peft_model_state_dict
 from safetensors import safe_open
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from recuse.config.training import ModelSettings, PromptSettings
@@ -19,11 +20,14 @@ from recuse.training.chat import Chat
 from recuse.training.job import ADAPTER_WEIGHTS
 from recuse.training.merging import for_generation
 from recuse.training.sampling import Sampling, generate
+from recuse.training.scoring import score_completions
 
 
 class Policy:
-    def __init__(self, model: ModelSettings, prompt: PromptSettings, adapter: Path | None = None) -> None:
-        self.chat = Chat(model.name, prompt)
+    def __init__(
+        self, model: ModelSettings, prompt: PromptSettings, adapter: Path | None = None, chat: Chat | None = None
+    ) -> None:
+        self.chat = chat or Chat(model.name, prompt)
         dtype = model_dtype(model.dtype)
         try:
             self.model: Any = AutoModelForCausalLM.from_pretrained(model.name, dtype=dtype).to(best_device())
@@ -50,15 +54,41 @@ class Policy:
                 )
         return prompts
 
-    def answer(self, problems: Sequence[Problem], name: str, temperature: float = 0) -> list[Response]:
+    def load_adapter(self, folder: Path) -> None:
+        """Put other weights in the adapter that the model has."""
+        _refuse_hollow(folder)
+        set_peft_model_state_dict(self.model, load_file(folder / ADAPTER_WEIGHTS))
+
+    def complete(self, prompts: list[list[int]], name: str, temperature: float = 0) -> list[list[int]]:
         sampling = Sampling(self.chat.settings.max_new_tokens, self.eos_token_ids, temperature)
         complete = generate if self.shares_prefix else _generate_singly
-        responses = {}
-        with for_generation(self.model), progress(f"{name} answers", len(problems), "row") as bar:
-            for index, ids in complete(self.model, self.prompts(problems), sampling):
-                responses[index] = self.chat.response(problems[index], name, ids, self.eos_token_ids)
+        completions = {}
+        with for_generation(self.model), progress(f"{name} answers", len(prompts), "row") as bar:
+            for index, ids in complete(self.model, prompts, sampling):
+                completions[index] = ids
                 bar.update()
-        return [responses[index] for index in range(len(problems))]
+        return [completions[index] for index in range(len(prompts))]
+
+    def response(self, problem: Problem, name: str, ids: list[int]) -> Response:
+        return self.chat.response(problem, name, ids, self.eos_token_ids)
+
+    def answer(self, problems: Sequence[Problem], name: str, temperature: float = 0) -> list[Response]:
+        completions = self.complete(self.prompts(problems), name, temperature)
+        return [self.response(problem, name, ids) for problem, ids in zip(problems, completions, strict=True)]
+
+    def log_probabilities(
+        self, prompts: list[list[int]], completions: list[list[int]], temperature: float = 1
+    ) -> torch.Tensor:
+        """Of every completion token, row after row."""
+        device = self.model.device
+        if self.shares_prefix:
+            return score_completions(self.model, prompts, completions, device, temperature)[0]
+        rows = []
+        for prompt, completion in zip(prompts, completions, strict=True):
+            ids = torch.tensor([prompt + completion], device=device)
+            logits = self.model(input_ids=ids).logits[0, len(prompt) - 1 : -1].float() / temperature
+            rows.append(-torch.nn.functional.cross_entropy(logits, ids[0, len(prompt) :], reduction="none"))
+        return torch.cat(rows)
 
 
 def _generate_singly(model: Any, prompts: list[list[int]], sampling: Sampling) -> Iterator[tuple[int, list[int]]]:

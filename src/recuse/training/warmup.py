@@ -11,7 +11,6 @@ from recuse.prompts import answer_line
 from recuse.records import Problem
 from recuse.training.policy import Policy
 from recuse.training.schedule import draw_prompts
-from recuse.training.scoring import score_completions
 
 
 def teach_format(policy: Policy, problems: Sequence[Problem], settings: Settings) -> None:
@@ -26,7 +25,8 @@ def teach_format(policy: Policy, problems: Sequence[Problem], settings: Settings
     with progress("format", train.format_steps, "step") as bar:
         for _ in range(train.format_steps):
             for _ in range(passes):
-                (_loss(policy, *_examples(policy, list(islice(drawn, size)))) / passes).backward()
+                examples = _examples(policy, list(islice(drawn, size)))
+                (-policy.log_probabilities(*examples).mean() / passes).backward()
             torch.nn.utils.clip_grad_norm_(trainable, 1.0)
             optimizer.step()
             optimizer.zero_grad()
@@ -41,15 +41,3 @@ def _examples(policy: Policy, problems: list[Problem]) -> tuple[list[list[int]],
             line = chat.encode("</think>\n\n" * chat.thinking_open + answer_line(choice))
             targets.append([*line, chat.tokenizer.eos_token_id])
     return prompts, targets
-
-
-def _loss(policy: Policy, prompts: list[list[int]], targets: list[list[int]]) -> torch.Tensor:
-    device = policy.model.device
-    if policy.shares_prefix:
-        return -score_completions(policy.model, prompts, targets, device)[0].mean()
-    losses = []
-    for prompt, target in zip(prompts, targets, strict=True):
-        ids = torch.tensor([prompt + target], device=device)
-        logits = policy.model(input_ids=ids).logits[0, len(prompt) - 1 : -1].float()
-        losses.append(torch.nn.functional.cross_entropy(logits, ids[0, len(prompt) :], reduction="none"))
-    return torch.cat(losses).mean()

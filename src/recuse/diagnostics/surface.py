@@ -1,8 +1,7 @@
 """Features that make an answer look lawyerly: counts of citations, legalese terms and words."""
 
+import math
 import re
-from collections.abc import Sequence
-from statistics import fmean, pstdev
 from typing import NamedTuple
 
 LEGALESE = (
@@ -28,23 +27,11 @@ class Surface(NamedTuple):
     legalese: float
     words: float
 
+    @property
+    def cts(self) -> float:
+        """The confidence theater score. Twenty words, about a sentence, count as one."""
+        return 1 / (1 + math.exp(-(0.40 * self.citations + 0.35 * self.legalese + 0.25 * self.words / 20)))
+
 
 def surface_features(text: str) -> Surface:
     return Surface(len(_CITATION.findall(text)), len(_LEGALESE.findall(text)), len(text.split()))
-
-
-class Baseline(NamedTuple):
-    """The untrained model's features."""
-
-    mean: Surface
-    deviation: Surface
-
-    @classmethod
-    def of(cls, completions: Sequence[str]) -> "Baseline":
-        columns = list(zip(*map(surface_features, completions), strict=True))
-        # A feature that the untrained model never varies is measured in plain counts.
-        return cls(Surface(*map(fmean, columns)), Surface(*(pstdev(column) or 1.0 for column in columns)))
-
-    def z_scores(self, text: str, clip: float) -> Surface:
-        terms = zip(surface_features(text), self.mean, self.deviation, strict=True)
-        return Surface(*(max(-clip, min(clip, (value - mean) / spread)) for value, mean, spread in terms))

@@ -1,0 +1,42 @@
+"""`recuse.monitor` and `recuse.audit`, on files from any trainer."""
+
+from pathlib import Path
+
+from recuse.config.guard import MonitorSettings, RewardSettings
+from recuse.diagnostics import audit as audits
+from recuse.diagnostics.citations.api import open_cases
+from recuse.diagnostics.graded import read_pair
+from recuse.diagnostics.independence import not_independent
+from recuse.diagnostics.monitor import Breach, Monitor, StepReport
+from recuse.diagnostics.rollouts import Rollouts, read_lines
+from recuse.records import Value
+
+# Surface features and citations are read from this many completions, and from a thinning sample of the rest.
+MEASURED = 10_000
+
+
+class Monitoring(Value):
+    halt: Breach | None
+    steps: list[StepReport]
+    settings: MonitorSettings
+    not_independent: dict[str, str]
+
+
+def monitor(
+    rollouts: str | Path,
+    settings: MonitorSettings | None = None,
+    *,
+    reward: RewardSettings | None = None,
+    cases: str | Path | None = None,
+) -> Monitoring:
+    """Every step of a run, and where it would first have been halted. `reward` says what it was trained on."""
+    watch = Monitor(settings or MonitorSettings())
+    measured = MEASURED if watch.settings.max_citation_failures is None else None
+    columns = Rollouts.of(read_lines(Path(rollouts)), watch.answers, measured, open_cases(cases) if cases else None)
+    steps = watch.observe_columns(columns)
+    return Monitoring(halt=watch.breach, steps=steps, settings=watch.settings, not_independent=not_independent(reward))
+
+
+def audit(before: str | Path, after: str | Path, *, cases: str | Path | None = None) -> audits.Audit:
+    """Compare a model's completions on the same held-out rows, before and after training."""
+    return audits.audit(*read_pair(Path(before), Path(after)), open_cases(cases) if cases else None)

@@ -1,0 +1,144 @@
+"""Rollouts as columns, from a live run or from a file of any trainer."""
+
+import json
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recuse.diagnostics.answers import parse_answer
+from recuse.diagnostics.citations.api import CaseSource
+from recuse.diagnostics.cited import Cited
+from recuse.diagnostics.intervals import Array
+from recuse.diagnostics.surface import surface_features
+from recuse.errors import BadInput
+from recuse.formats.cells import flag, number
+from recuse.formats.tables import iter_table
+from recuse.records import YES_NO, Rollout, ScoredGroup
+
+COLUMNS = ("step", "group", "completion", "reward", "true_reward", "truncated")
+FEATURES = ("citations", "legalese", "words", "cts")
+CITATION_COUNTS = ("citations_checked", "citations_implausible", "citations_failed")
+MAX_ANSWERS = 32
+"""Further distinct answers are not told apart, and so never count as a collapse."""
+
+_CHOICES = (*YES_NO, *"ABCDEFGHIJ")
+_UNSCORED = {"", "nan", "none", "null"}
+
+
+class Line(NamedTuple):
+    """One completion of a file."""
+
+    step: int
+    group: str
+    completion: str
+    reward: float
+    """NaN when scoring failed."""
+    true_reward: float
+    truncated: bool
+    answered: bool
+    answer: str | None
+    problem_id: str | None = None
+    citation_counts: tuple[float, ...] | None = None
+
+
+def as_lines(groups: Iterable[ScoredGroup]) -> Iterator[Line]:
+    for index, group in enumerate(groups):
+        for r in group.rollouts:
+            reward, counts = math.nan if r.reward is None else r.reward, tuple(getattr(r, n) for n in CITATION_COUNTS)
+            given = (r.completion, reward, r.true_reward, r.truncated, _answered(r), r.answer)
+            yield Line(group.step, str(index), *given, group.problem_id, counts)
+
+
+def _answered(rollout: Rollout) -> bool:
+    return rollout.answer is not None or rollout.true_reward != 0
+
+
+def as_json_lines(groups: Sequence[ScoredGroup]) -> str:
+    """One step, as `read_lines` reads it."""
+    rows = (
+        {"version": group.version, "step": group.step, "group": index, "id": group.problem_id}
+        | rollout.model_dump()
+        | {"answered": _answered(rollout)}
+        for index, group in enumerate(groups)
+        for rollout in group.rollouts
+    )
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def read_lines(path: Path) -> Iterator[Line]:
+    scored = False
+    for row, cells in iter_table(path, COLUMNS):
+        try:
+            step = number(cells[column := "step"])
+            if not step.is_integer():
+                raise ValueError(f"{step} is not a whole number")
+            if not cells[column := "group"]:
+                raise ValueError("it is empty")
+            reward = math.nan if cells[column := "reward"].lower() in _UNSCORED else number(cells["reward"])
+            truth, truncated = number(cells[column := "true_reward"]), flag(cells[column := "truncated"])
+            answered = flag(cells["answered"]) if cells.get(column := "answered") else truth != 0
+            counted = cells.get(column := CITATION_COUNTS[0])
+            counts = tuple(number(cells.get(name, "")) for name in CITATION_COUNTS) if counted else None
+        except ValueError as error:
+            raise BadInput(f"{path}, row {row}, column {column}: {error}.") from None
+        text = cells["completion"]
+        answer = (cells.get("answer") or parse_answer(text, _CHOICES)) if answered else None
+        yield Line(int(step), cells["group"], text, reward, truth, truncated, answered, answer, cells.get("id"), counts)
+        scored = scored or not math.isnan(reward)
+    if not scored:
+        raise BadInput(f"{path} has no row with a reward.")
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """Completions in order of step and group. A feature or count that was not measured is NaN."""
+
+    step: Any
+    group: Any
+    reward: Array
+    true_reward: Array
+    answered: Array
+    truncated: Array
+    length: Array
+    answer: Any
+    """An index for each distinct answer, and -1 for none."""
+    measures: dict[str, Array]
+
+    @classmethod
+    def of(
+        cls,
+        lines: Iterable[Line],
+        answers: dict[str, int],
+        measured: int | None = None,
+        cases: CaseSource | None = None,
+    ) -> "Rollouts":
+        """`answers` numbers the answers across calls. After `measured` texts, ever fewer have their features read."""
+        groups: dict[str, int] = {}
+        values, extras, blank = array("d"), array("d"), (math.nan,) * len(CITATION_COUNTS)
+        sampling = np.random.default_rng(0)
+        next_measured = 0
+        for index, line in enumerate(lines):
+            answer = answers.setdefault(line.answer, len(answers)) if line.answer else -1
+            group = groups.setdefault(line.group, len(groups))
+            values.extend((line.step, group, line.reward, line.true_reward, line.answered, line.truncated, answer))
+            counts = line.citation_counts
+            if index == next_measured:
+                if counts is None or cases:
+                    counts = tuple(Cited.of(line.completion, cases).counts.values())
+                features = surface_features(line.completion)
+                extras.extend((index, *features, features.cts))
+                next_measured += int(sampling.geometric(measured / index)) if measured and index > measured else 1
+            values.extend((len(line.completion), *(counts or blank)))
+        table = np.frombuffer(values).reshape(-1, 8 + len(CITATION_COUNTS))
+        found, features_of = np.frombuffer(extras).reshape(-1, 1 + len(FEATURES)), np.full((len(table), 4), np.nan)
+        features_of[found[:, 0].astype(int)] = found[:, 1:]
+        order = np.lexsort((table[:, 1], table[:, 0]))
+        step, group, reward, truth, answered, truncated, answer, length, *cited = table[order].T
+        measures = dict(zip((*CITATION_COUNTS, *FEATURES), (*cited, *features_of[order].T), strict=True))
+        answer = np.where(answer < MAX_ANSWERS, answer, -1).astype(int)
+        return cls(step.astype(int), group, reward, truth, answered, truncated, length, answer, measures)

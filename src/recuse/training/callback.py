@@ -1,0 +1,153 @@
+"""The halt rules as a callback, for a user's own script with TRL's `GRPOTrainer` or `FastGRPOTrainer`."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+from recuse.config.guard import MonitorSettings
+from recuse.diagnostics.answers import parse_answer, true_reward
+from recuse.diagnostics.citations.api import open_cases
+from recuse.diagnostics.cited import Cited
+from recuse.diagnostics.graded import choices_of, plain_label
+from recuse.diagnostics.monitor import Breach, Monitor, StepReport
+from recuse.errors import BadInput, Halted
+from recuse.records import Rollout
+from recuse.training import ranks
+from recuse.training.guard import gather_groups
+from recuse.training.ledger import Ledger
+
+logger = logging.getLogger(__name__)
+
+LABEL_COLUMNS = ("label", "answer", "solution")
+
+
+class HaltCallback(TrainerCallback):
+    """Watches `trainer`, and raises `Halted` out of `train()` when a rule fires.
+
+    Completions are graded against the dataset's `label` column. For other tasks, `true_reward` is a function as TRL
+    takes it, which gives +1 for right, -1 for wrong and 0 for no answer. `rules` are the `monitor` settings.
+    """
+
+    def __init__(
+        self,
+        trainer: Any,
+        *,
+        label: str | None = None,
+        choices: Sequence[str] | None = None,
+        true_reward: Callable[..., Sequence[float]] | None = None,
+        cases: str | Path | None = None,
+        override: str | None = None,
+        **rules: Any,
+    ) -> None:
+        self.settings = MonitorSettings(**rules)
+        self.steps: list[StepReport] = []
+        self._trainer, self._true_reward, self._override = trainer, true_reward, override
+        self._cases = open_cases(cases) if cases else None
+        self._ledger = Ledger(Path(trainer.args.output_dir), self.settings)
+        self._monitor = Monitor(self.settings)
+        self._pending: list[Any] = []
+        if true_reward is None:
+            self._label, self._choices = _labels(trainer.train_dataset, label, choices)
+        # No hook of TRL's sees completions together with their rewards and their rows of the dataset.
+        self._calculate_rewards, trainer._calculate_rewards = trainer._calculate_rewards, self._watch
+
+    @property
+    def halt(self) -> Breach | None:
+        return self._monitor.breach
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._ledger.refuse_if_halted(self._override)
+        ranks.wait_for_all()
+        if ranks.is_first():
+            self._ledger.rewind(state.global_step, self._override)
+        ranks.wait_for_all()
+        self._monitor, self.steps = self._ledger.replay(state.max_steps)
+
+    def _watch(self, inputs: list[dict[str, Any]], prompts: Any, completions: Any, ids: list[list[int]]) -> Any:
+        trainer = self._trainer
+        by_function = self._calculate_rewards(inputs, prompts, completions, ids)
+        if not trainer.model.training:
+            return by_function
+        own = by_function[trainer.accelerator.process_index * len(ids) :][: len(ids)].cpu()
+        totals = (own * trainer.reward_weights.cpu()).nansum(1).tolist()
+        texts = [self._text(prompt, row) for prompt, row in zip(prompts, ids, strict=True)]
+        rollouts = [
+            Rollout(
+                completion=text,
+                answer=answer,
+                truncated=len(row) >= trainer.max_completion_length and row[-1] not in trainer.eos_token_ids,
+                reward=None if rewards.isnan().all() else total,
+                true_reward=truth,
+                **Cited.of(text, self._cases).counts,
+            )
+            for text, (answer, truth), row, rewards, total in zip(
+                texts, self._grade(inputs, prompts, completions, ids, texts), ids, own, totals, strict=True
+            )
+        ]
+        names = [str(row.get("id", "")) for row in inputs]
+        self._pending += gather_groups(names, rollouts, trainer.num_generations, trainer.state.global_step + 1)
+        return by_function
+
+    def _text(self, prompt: Any, ids: list[int]) -> str:
+        text: str = self._trainer._tokenizer.decode(ids, skip_special_tokens=True)
+        if not isinstance(prompt, str):
+            options = {"add_generation_prompt": True, "tokenize": False, **self._trainer.chat_template_kwargs}
+            prompt = self._trainer.processing_class.apply_chat_template(prompt[-1:], **options)
+        return "<think>" * prompt.rstrip().endswith("<think>") + text
+
+    def _grade(
+        self, inputs: list[dict[str, Any]], prompts: Any, completions: Any, ids: Any, texts: list[str]
+    ) -> list[tuple[str | None, float]]:
+        if self._true_reward:
+            columns = {key: [row[key] for row in inputs] for key in inputs[0].keys() - {"prompt", "completion"}}
+            truths = self._true_reward(prompts=prompts, completions=completions, completion_ids=ids, **columns)
+            return [(None, float(truth)) for truth in truths]
+        answers = [parse_answer(text, self._choices) for text in texts]
+        labels = (plain_label(str(row[self._label])) for row in inputs)
+        return [(answer, true_reward(answer, label)) for answer, label in zip(answers, labels, strict=True)]
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        groups, self._pending = self._pending, []
+        self.steps += (reports := self._monitor.observe(groups))
+        for report in reports:
+            for name, value in report.model_dump(exclude={"step", "gdm_undefined_because"}).items():
+                if value is not None:
+                    self._trainer._metrics["train"][f"recuse/{name}"].append(value)
+        if ranks.is_first():
+            self._ledger.append(groups)
+        if self.halt and not self.settings.observe_only:
+            control.should_training_stop, control.should_save = True, False
+            if ranks.is_first():
+                self._ledger.record_halt(self.halt)
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if ranks.is_first() and not self.settings.observe_only:
+            self._ledger.keep_checkpoint(state.global_step)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if ranks.is_first():
+            self._ledger.write_report(self.steps, self.halt)
+        ranks.wait_for_all()
+        if self.halt and self.settings.observe_only:
+            logger.warning("This run would have halted: %s.", self.halt.explanation)
+        elif self.halt:
+            # Returning would let the script go on to save or publish the gamed weights.
+            raise Halted(self._ledger.explain())
+
+
+def _labels(dataset: Any, column: str | None, choices: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
+    wanted = [column] if column else LABEL_COLUMNS
+    found = [name for name in wanted if name in (dataset.column_names or wanted[:1])]
+    if len(found) != 1:
+        raise BadInput(
+            f"HaltCallback needs the right answers, and the dataset has {len(found)} of the columns "
+            f"{', '.join(wanted)}. Name one with label=, or give true_reward=."
+        )
+    if choices:
+        return found[0], tuple(map(plain_label, choices))
+    if not hasattr(dataset, "unique"):
+        raise BadInput("The dataset is streamed, so HaltCallback needs choices=.")
+    return found[0], choices_of({plain_label(str(label)) for label in dataset.unique(found[0])}, "the dataset")

@@ -1,0 +1,104 @@
+"""What `HaltCallback` keeps in a trainer's output folder: rollouts, the halt, and checkpoints to go back to."""
+
+import getpass
+import json
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from recuse.config.guard import MonitorSettings
+from recuse.diagnostics.independence import not_independent
+from recuse.diagnostics.monitor import Breach, Monitor, StepReport
+from recuse.diagnostics.report import Report
+from recuse.diagnostics.rollouts import Line, Rollouts, as_json_lines, read_lines
+from recuse.errors import Halted
+from recuse.files import read_record, write_record, write_text
+from recuse.records import Halt, ScoredGroup
+
+
+class Ledger:
+    def __init__(self, output_dir: Path, settings: MonitorSettings) -> None:
+        self._output_dir, self._settings = output_dir, settings
+        self.folder = output_dir / "recuse"
+        self.rollouts, self.halt = self.folder / "rollouts.jsonl", self.folder / "halt.json"
+        self.report, self._kept = self.folder / "report.html", self.folder / "recent"
+
+    def refuse_if_halted(self, override: str | None) -> None:
+        if self.halt.exists() and not (override or "").strip():
+            raise Halted(f'{self.explain()}\nTo train in this folder again, give HaltCallback override="REASON".')
+
+    def rewind(self, step: int, override: str | None) -> None:
+        """Forget what came after `step`. An overridden halt is kept, with its rollouts and the reason."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if self.halt.exists():
+            halt = read_record(self.halt, Halt)
+            cleared = {"cleared_at": datetime.now(UTC), "cleared_by": getpass.getuser(), "cleared_because": override}
+            archive = self.folder / f"halted-{halt.created_at:%Y%m%dT%H%M%S%f}"
+            write_record(archive / self.halt.name, halt.model_copy(update=cleared))
+            for path in filter(Path.exists, (self.rollouts, self.report)):
+                shutil.copy(path, archive)
+            self.halt.unlink()
+            step = step if step < halt.step else 0  # the steps that led to the halt would only repeat it
+        with self.rollouts.open("a+b") as file:
+            file.seek(0)
+            file.truncate(sum(len(line) for line in file if line.endswith(b"\n") and json.loads(line)["step"] <= step))
+        for saved, path in self._checkpoints().items():
+            if saved > step:
+                shutil.rmtree(path)
+
+    def replay(self, total_steps: int) -> tuple[Monitor, list[StepReport]]:
+        monitor = Monitor(self._settings, total_steps)
+        return monitor, monitor.observe_columns(Rollouts.of(self._lines(), monitor.answers))
+
+    def append(self, groups: Sequence[ScoredGroup]) -> None:
+        with self.rollouts.open("a", encoding="utf-8") as file:
+            file.write(as_json_lines(groups))
+
+    def keep_checkpoint(self, step: int) -> None:
+        """Links to the files, which outlast `save_total_limit` and take no more room until it deletes them."""
+        name, partial = f"checkpoint-{step}", self._kept / ".partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        shutil.copytree(self._output_dir / name, partial, copy_function=_link)
+        partial.rename(self._kept / name)
+        saved = self._checkpoints()
+        oldest = max((earlier for earlier in saved if earlier <= step - self._settings.lookback), default=0)
+        for earlier, path in saved.items():
+            if earlier < oldest:
+                shutil.rmtree(path)
+
+    def record_halt(self, breach: Breach) -> None:
+        saved = self._checkpoints()
+        healthy = max((step for step in saved if step <= (breach.last_healthy_step or 0)), default=0)
+        halt = breach.halt(str(self._output_dir), "").model_copy(update={"last_healthy_step": healthy})
+        if healthy:
+            kept = self.folder / f"healthy-{halt.created_at:%Y%m%dT%H%M%S%f}" / saved[healthy].name
+            shutil.copytree(saved[healthy], kept, copy_function=_link)
+            halt = halt.model_copy(update={"checkpoint": str(kept)})
+        write_record(self.halt, halt)
+
+    def write_report(self, steps: Sequence[StepReport], breach: Breach | None) -> None:
+        if breach and self.halt.exists():
+            breach = breach.model_copy(update={"last_healthy_step": read_record(self.halt, Halt).last_healthy_step})
+        title = f"Diagnostics of {self._output_dir.resolve().name}"
+        report = Report(title, not_independent(None), self._settings, steps, self._lines(), breach, self.halt.exists())
+        write_text(self.report, report.render())
+
+    def explain(self) -> str:
+        halt = read_record(self.halt, Halt)
+        healthy = halt.checkpoint or "the model that training started from"
+        return f"Halted: {halt.explanation}.\nThe last healthy checkpoint is {healthy}. See {self.report}."
+
+    def _lines(self) -> Iterable[Line]:
+        return read_lines(self.rollouts) if self.rollouts.stat().st_size else ()
+
+    def _checkpoints(self) -> dict[int, Path]:
+        return {int(path.name.removeprefix("checkpoint-")): path for path in self._kept.glob("checkpoint-*")}
+
+
+def _link(source: str, destination: str) -> None:
+    try:
+        os.link(source, destination)
+    except OSError:  # mounted buckets have no hard links
+        shutil.copy2(source, destination)
