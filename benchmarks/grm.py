@@ -101,7 +101,8 @@ def search():
         with FakeProvider(lawyer) as server:
             round_robin(server, [(problem, responses)], provider="openai")
         print(
-            f"{count:,} documents ({count / 100:.0f} MB), 15 match-ups and a dry run: {time.monotonic() - started:.1f} s; "
+            f"{count:,} documents ({count / 100:.0f} MB), 15 match-ups and a dry run: "
+            f"{time.monotonic() - started:.1f} s; "
             f"the largest prompt has {max(len(call.text) for call in server.calls):,} characters"
         )
 

@@ -134,7 +134,7 @@ def matches_of(server, folder, problems, responses, *overrides, **changes):
 
 def prose(tokens, seed):
     draw = random.Random(seed)
-    words = ["party", "agreement", "shall", "notice", "clause", "term", "payment", "obligation", "breach", "consent", "lender", "borrower"]
+    words = re.findall(r"\w+", "party agreement shall notice clause term payment obligation breach consent lender")
     return "\n\n".join(" ".join(draw.choices(words, k=80)) + "." for _ in range(tokens // 100))[: 4 * tokens]
 
 

@@ -78,8 +78,9 @@ class Court:
 
     def restricted(self, problem: Problem, *paths: Path) -> Problem:
         """Files that a dataset was made from keep that dataset's permitted providers."""
-        for source in Catalog(self.workspace).sources().values() if self.workspace else ():
-            assert self.workspace
+        if self.workspace is None:
+            return problem
+        for source in Catalog(self.workspace).sources().values():
             place = (self.workspace.root / source.path).resolve() if source.path else None
             if place and source.providers is not None and any(_overlap(place, path.resolve()) for path in paths):
                 both = [name for name in source.providers if problem.providers is None or name in problem.providers]

@@ -104,7 +104,7 @@ def decide(judge: Judge, comparison: Comparison, store: Verdicts, key: str) -> V
 def failures(verdicts: Sequence[Verdict]) -> dict[str, int]:
     """How many failed, by cause. Raises when all did, so that nothing is ranked on no votes."""
     failed = [verdict for verdict in verdicts if verdict.outcome == "failed"]
-    causes = Counter(verdict.cause or "unknown" for verdict in failed)
+    causes = Counter(str(verdict.cause) for verdict in failed)
     counts = ", ".join(f"{count} {cause}" for cause, count in causes.most_common())
     if failed and len(failed) == len(verdicts):
         raise RecuseError(f"Every match-up failed ({counts}), the first because {failed[0].failure}")

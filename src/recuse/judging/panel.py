@@ -59,7 +59,7 @@ class Panel:
     def judge(self, name: str, tuning: Tuning | None = None) -> Judge:
         """With `tuning`, the judge as it would be with that in place of its own."""
         with self._lock:
-            if (key := (name, tuning and tuning.fingerprint)) not in self._judges:
+            if (key := (name, tuning.fingerprint if tuning else None)) not in self._judges:
                 self._judges[key] = self._build(name, tuning or tuning_of(name, self.settings.judges[name], self._root))
             return self._judges[key]
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from recuse.config.providers import Endpoint
 from recuse.providers.budget import Budget
 from recuse.providers.line import Line
-from recuse.providers.messages import CallFailed, Part, Prompt, Reply, Request, Tool, ToolCall, fenced
+from recuse.providers.messages import CallFailed, Json, Part, Prompt, Reply, Request, Tool, ToolCall, fenced
 from recuse.providers.shapes import parse, schema_of
 from recuse.records import Step
 
@@ -83,7 +83,8 @@ class Chat:
         """The titles of pages by address, from the provider's own search, which sees the query and nothing else."""
         system = "Search the web once for the query, then reply with the word: done."
         prompt = Prompt(system, (Part(fenced("query", query)),), permitted, "web search")
-        request, pages = Request(prompt, self.endpoint.max_tokens, web_domains=domains), {}
+        request = Request(prompt, self.endpoint.max_tokens, web_domains=domains)
+        pages: dict[str, str] = {}
         for _ in range(MAX_PAUSES):
             reply = self.line.send(request, steps)
             pages |= reply.pages
@@ -119,6 +120,6 @@ def _run(call: ToolCall, tools: Sequence[Tool], steps: list[Step]) -> str:
         result = tool.run(arguments)[:MAX_RESULT_CHARACTERS]
     except ValueError as error:
         result = failure = f"The call failed: {error!s:.500}"
-    timing = {"started": started, "ended": time.time()}
+    timing: Json = {"started": started, "ended": time.time()}
     steps.append(Step(name=call.name, kind="tool", asked=call.arguments, answered=result, failure=failure, **timing))
     return fenced("tool_result", result)

@@ -25,7 +25,8 @@ _CLOUD_ERRORS = ("botocore.exceptions", "google.auth.exceptions")
 class Claude:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        key, options = api_key(endpoint), client_options(anthropic, endpoint) | {"open_telemetry": False}
+        key = api_key(endpoint)
+        options: Json = {**client_options(anthropic, endpoint), "open_telemetry": False}
         self._client: Any
         if endpoint.provider == "bedrock":
             self._client = anthropic.AnthropicBedrock(api_key=key, aws_region=endpoint.region, **options)

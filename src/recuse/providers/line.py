@@ -32,7 +32,7 @@ def check_permitted(endpoint: Endpoint, permitted: tuple[str, ...] | None, what:
     if not permits(permitted, endpoint.destination):
         raise BadInput(
             f"{what} may not be sent to {endpoint.destination}, where {endpoint.model} runs. "
-            f"Its permitted providers are: {', '.join(permitted) or 'none'}. Use a model on one of those."
+            f"Its permitted providers are: {', '.join(permitted or ()) or 'none'}. Use a model on one of those."
         )
 
 
@@ -87,10 +87,10 @@ class Line:
         most = self._most(request)
         self.budget.hold(most)
         began, started = time.monotonic(), time.time()
-        reply, failure, charge, in_doubt = None, None, self.price and 0.0, True
+        reply, failure, in_doubt = None, None, True
         try:
             reply = wire.send(request)
-            charge, in_doubt = self.price and cost(self.price, reply.usage or Usage()), reply.usage is None
+            in_doubt = reply.usage is None
             failure = None if reply.stop in ("done", "paused") else f"{reply.stop}: {reply.reason}"
             self.throttle.went_well()
             self._lost = 0
@@ -100,8 +100,10 @@ class Line:
             self._heed(fault, began)
             raise
         finally:
+            usage = reply.usage if reply and reply.usage else Usage()
+            charge = cost(self.price, usage) if self.price else None
             self.budget.settle(most, charge, in_doubt=in_doubt)
-            steps.append(_step(request, reply, failure, started, charge))
+            steps.append(_step(request, reply, usage, charge, failure, started))
 
     def _heed(self, fault: Fault, began: float) -> None:
         where = f"{self.endpoint.provider} ({self.endpoint.model})"
@@ -141,18 +143,19 @@ def _wire(endpoint: Endpoint) -> Wire:
     return Gpt(endpoint) if endpoint.provider in ("openai", "azure") else Compatible(endpoint)
 
 
-def _step(request: Request, reply: Reply | None, failure: str | None, started: float, charge: float | None) -> Step:
+def _step(
+    request: Request, reply: Reply | None, usage: Usage, charge: float | None, failure: str | None, started: float
+) -> Step:
     limit = MAX_SHARED_CHARACTERS_IN_STEP
     parts = [f"{text[:limit]}\n[excerpt]" if shared and text[limit:] else text for text, shared in request.prompt.parts]
     said = [reply.text, *(f"{call.name}({call.arguments})" for call in reply.calls)] if reply else []
-    usage = reply.usage if reply and reply.usage else Usage()
     return Step(
         name=request.prompt.name,
         kind="model",
         started=started,
         ended=time.time(),
         asked="[the exchange goes on]" if request.history else "\n\n".join([request.prompt.system, *parts]),
-        answered="\n".join(filter(None, said)),
+        answered="\n".join(filter(None, said)).encode(errors="replace").decode(),
         failure=failure,
         input_tokens=usage.all_input,
         output_tokens=usage.output,

@@ -12,7 +12,6 @@ from recuse.judging.grm.facts import FactCheck
 from recuse.judging.grm.rubric import Point, task_rubric
 from recuse.judging.grm.scoring import Entry, Reading, read_pair
 from recuse.judging.grm.sources import Sources
-from recuse.providers.line import check_permitted
 from recuse.providers.messages import CallFailed
 from recuse.records import Comparison, Criterion, Finding, Outcome, Problem, Response, Step, Verdict, digest
 
@@ -35,7 +34,6 @@ class GrmJudge:
     def compare(self, comparison: Comparison) -> Verdict:
         """A match-up that cannot be judged has the outcome `failed`. Raises `Stopped` when none can."""
         problem, a, b = comparison.problem, comparison.a, comparison.b
-        check_permitted(self.agent.chat.endpoint, problem.providers, problem.id)
         steps: list[Step] = []
         try:
             result = self._judge(comparison, steps)

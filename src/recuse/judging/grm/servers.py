@@ -85,7 +85,8 @@ def _client(name: str, server: McpServer) -> Any:
 
 
 async def _listed(client: Any) -> dict[str, Any]:
-    tools, cursor = {}, None
+    tools: dict[str, Any] = {}
+    cursor = None
     for _ in range(MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools |= {tool.name: tool for tool in page.tools}
