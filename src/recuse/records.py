@@ -3,6 +3,7 @@
 import hashlib
 import json
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -36,6 +37,12 @@ class Document(Value):
     text: str
 
 
+@lru_cache(maxsize=16)
+def documents_digest(documents: tuple[Document, ...]) -> str:
+    """Remembered, since every match-up on a task needs it and a task can hold a hundred megabytes."""
+    return digest([(document.name, document.text) for document in documents])
+
+
 class Problem(Record):
     id: str
     task: str
@@ -55,6 +62,12 @@ class Problem(Record):
     """The only destinations that may see this, such as `bedrock`, `local` or `web`. Null permits any."""
     origin: str = ""
     """The file and row that this was read from."""
+
+    @property
+    def fingerprint(self) -> str:
+        """The same wherever the problem was read from, and in whichever split."""
+        fields = self.model_dump(exclude={"documents", "origin", "split"}, exclude_defaults=True)
+        return digest(fields, documents_digest(tuple(self.documents)))
 
 
 class Response(Record):

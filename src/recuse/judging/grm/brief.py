@@ -8,7 +8,7 @@ from functools import lru_cache
 from recuse.diagnostics.answers import visible_text
 from recuse.judging.grm.library import Library
 from recuse.providers.messages import fenced
-from recuse.records import Document, Problem, Response, digest
+from recuse.records import Document, Problem, Response, documents_digest
 
 MAX_LISTED_DOCUMENTS = 100
 PASSAGES_FOR_THE_TASK = 12
@@ -24,7 +24,7 @@ class Brief:
     def __init__(self, problem: Problem, paste_characters: int) -> None:
         self.problem = problem
         self.library = Library(problem.documents)
-        self.fingerprint = digest([(document.name, document.text) for document in problem.documents])
+        self.fingerprint = documents_digest(problem.documents)
         self.pasted = sum(len(document.text) for document in problem.documents) <= paste_characters
         self.instructions = fenced("instructions", problem.instructions)
         sections = [self.instructions, shown(problem.documents) if self.pasted else self._excerpts()]
