@@ -28,7 +28,7 @@ class Settings(Section):
     """Draws the sides of a match-up, and its judge among those who are free."""
     labs: dict[Name, Annotated[list[Name], Field(min_length=1)]]
     """The labs behind a model, by its id or by the owner's part of the id."""
-    rating: RatingSettings
+    rating: RatingSettings = RatingSettings()
     judging: JudgingSettings = JudgingSettings()
     qualification: QualificationSettings = QualificationSettings()
     review: ReviewSettings = ReviewSettings()
