@@ -1,7 +1,5 @@
 """Settings for recusal, pairing and the ratings."""
 
-from typing import Literal
-
 from recuse.config.section import Count, Name, Positive, Section, Share
 
 
@@ -12,8 +10,8 @@ class RatingSettings(Section):
     """A model stops playing once its 95% interval reaches no further than this from its rating."""
     budget_per_model: Count | None = 600
     """The most match-ups that each entrant adds."""
-    entry: Literal["in_turn", "together"] = "in_turn"
-    """In turn, a contestant added at the end changes no earlier match-up. Together, the budget goes further."""
+    latecomers: list[Name] = []  # noqa: RUF012
+    """Contestants added to a board that exists. They play in this order, and change no earlier match-up."""
     double_judged: Share = 0.1
     """The share of match-ups that go to a second judge, where two are free."""
     bases: dict[Name, Name] = {}  # noqa: RUF012

@@ -1,7 +1,7 @@
 """A judge never sits on a match-up that involves one of its labs, or a model that was trained against it."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from itertools import combinations
 from pathlib import Path, PurePosixPath
@@ -68,7 +68,8 @@ def _configured_models(settings: Settings) -> dict[str, str | None]:
 class Bench:
     """The configured judges, and which of them are free for each pair of contestants.
 
-    `models` are the contestants' names, by default the profile's; any other name is taken as a model id.
+    `models` are the contestants' names, by default the profile's; any other name is taken as a model id. A mapping
+    gives each name its model id, or None for a contestant of no lab.
     `unqualified` judges never sit. `trained_against` names the judges that rewarded the checkpoint.
     """
 
@@ -76,7 +77,7 @@ class Bench:
         self,
         settings: Settings,
         *,
-        models: Iterable[str] | None = None,
+        models: Iterable[str] | Mapping[str, str | None] | None = None,
         unqualified: Collection[str] = (),
         trained_against: Collection[str] = (),
     ) -> None:
@@ -87,8 +88,9 @@ class Bench:
             for name, judge in settings.judges.items()
             if name not in unqualified
         }
-        configured = _configured_models(settings)
-        ids = {name: configured.get(name, name) for name in (configured if models is None else models)}
+        ids = dict(models) if isinstance(models, Mapping) else _configured_models(settings)
+        if models is not None:
+            ids = {name: ids.get(name, name) for name in models}
         self.model_labs = {name: labs_of(model, settings) if model else Labs() for name, model in ids.items()}
         self._trainers = {
             name: self._judges_behind(name, model, trained_against if name == CHECKPOINT else ())

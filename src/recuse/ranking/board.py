@@ -1,92 +1,58 @@
-"""The leaderboard: what is published about one checkpoint."""
+"""The leaderboard: what is published about one checkpoint, and all that it takes to rate its verdicts again."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
 
 from recuse.errors import RecuseError
-from recuse.ranking.bradley_terry import fit_ratings
-from recuse.records import Preference, Record, Value
+from recuse.ranking.reading import read_votes
+from recuse.ranking.results import Gain, Ranking, Standing
+from recuse.ranking.standings import rank_votes
+from recuse.records import Record, Value, Verdict
+
+__all__ = ["Board", "Edition", "Gain", "Standing", "Terms", "build_board"]
 
 
-class Standing(Value):
-    model: str
-    labs: list[str]
-    elo: float
-    low: float | None
-    high: float | None
-    one_sided: bool
-    wins: int
-    losses: int
-    ties: int
-    both_bad: int
+class Terms(Value):
+    """What a board says that its verdicts do not."""
 
-
-class Gain(Value):
-    elo: float
-    low: float | None
-    high: float | None
-
-
-class Board(Record):
     training_id: str
     checkpoint: str
     base: str
-    models: list[Standing]
-    gain_on_base: Gain
+    labs: dict[str, list[str]]
+    """Of each model."""
     judges: dict[str, list[str]]
-    """The labs of each judge that sat."""
-    num_problems: int
+    """The labs of each judge on the bench."""
+    qualifications: dict[str, str]
+    """How each judge did on planted faults."""
+    prior_games: float
+    target_elo: float | None
+    audit: dict[str, Any] | None
+    """The held-out scores, as they were published."""
+
+
+class Board(Ranking, Terms, Record):
+    gain_on_base: Gain
+
+
+class Edition(Record):
+    """One publication in a profile's history."""
+
+    id: str
+    published_at: datetime
+    training_id: str
+    gain_on_base: Gain
+    elo: dict[str, float]
     judged: int
-    failed: int
+    raters: dict[str, list[str]]
 
 
-def build_board(
-    votes: Sequence[Preference],
-    *,
-    training_id: str,
-    checkpoint: str,
-    base: str,
-    model_labs: Mapping[str, frozenset[str]],
-    judge_labs: Mapping[str, frozenset[str]],
-    prior_games: float,
-) -> Board:
-    groups = fit_ratings(votes, prior_games)
-    if len(groups) != 1 or set(groups[0].models) != set(model_labs):
-        linked = "; ".join(", ".join(group.models) for group in groups)
-        raise RecuseError(f"Too many match-ups failed to put all models on one scale. Linked: {linked}.")
-    (ratings,) = groups
-    records: dict[str, Counter[str]] = defaultdict(Counter)
-    for vote in votes:
-        for side, model in (("a", vote.model_a), ("b", vote.model_b)):
-            decided = "wins" if vote.winner == side else "losses"
-            records[model][decided if vote.winner in ("a", "b") else vote.winner] += 1
-    standings = []
-    for model in ratings.models:
-        (elo, low, high), record = ratings.elo(model), records[model]
-        standings.append(
-            Standing(
-                model=model,
-                labs=sorted(model_labs[model]),
-                elo=elo,
-                low=low,
-                high=high,
-                one_sided=model in ratings.one_sided,
-                wins=record["wins"],
-                losses=record["losses"],
-                ties=record["tie"],
-                both_bad=record["both_bad"],
-            )
+def build_board(verdicts: Sequence[Verdict], terms: Terms) -> Board:
+    votes = read_votes(verdicts).of_one_version()
+    ranking = rank_votes(votes, terms.prior_games, {terms.checkpoint: terms.base}, terms.labs)
+    if (gain := ranking.checkpoints[0].gain) is None:
+        linked = "; ".join(map(", ".join, ranking.groups))
+        raise RecuseError(
+            f"Too many match-ups failed to put the checkpoint and its base on one scale. Linked: {linked}."
         )
-    gain = ratings.gap(checkpoint, base)
-    failed = sum(vote.winner == "failed" for vote in votes)
-    return Board(
-        training_id=training_id,
-        checkpoint=checkpoint,
-        base=base,
-        models=sorted(standings, key=lambda standing: -standing.elo),
-        gain_on_base=Gain(elo=gain.value, low=gain.low, high=gain.high),
-        judges={judge: sorted(judge_labs[judge]) for judge in sorted({vote.rater for vote in votes})},
-        num_problems=ratings.num_tasks,
-        judged=len(votes) - failed,
-        failed=failed,
-    )
+    return Board(**vars(ranking), **{name: getattr(terms, name) for name in Terms.model_fields}, gain_on_base=gain)

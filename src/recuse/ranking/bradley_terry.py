@@ -1,116 +1,135 @@
 """Bradley-Terry ratings on the Elo scale, with intervals that treat the task as the unit.
 
-A tie and `both_bad` are half a win each; a failure is no vote. Variances come from a one-step
-leave-one-task-out jackknife, and intervals from Student's t.
+An interval is the wider of two: Student's t on a leave-one-task-out jackknife, and the normal interval that the votes
+would give if they were independent. The second holds where leaving out a task moves nothing, as with a perfect record.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit, stdtrit
+from scipy.special import ndtri, stdtrit
 
-from recuse.records import Preference
+from recuse.ranking.estimates import NEGLIGIBLE_VARIANCE, Estimate
+from recuse.ranking.likelihood import Games, jackknife, maximise
+from recuse.ranking.votes import Floats, Indices, Mask, numbered
 
 CENTRE = 1000
 ELO_PER_LOGIT = 400 / math.log(10)
-_SCORE_OF_A = {"a": 1.0, "b": 0.0, "tie": 0.5, "both_bad": 0.5}
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float | None
-    high: float | None
-    """The bounds are missing when the votes are too few, or too alike, to show their own spread."""
+# A weak prior on the covariate's effect, which is otherwise undetermined when each model always has the same value.
+_COVARIATE_RIDGE = 0.04
 
 
 @dataclass(frozen=True)
 class Ratings:
     """One group of models that are linked by their games. Ratings of different groups do not compare."""
 
-    models: list[str]
-    strengths: Floats
-    covariance: Floats
-    num_tasks: int
-    one_sided: frozenset[str]
-    """Models that won or lost every game. Only the prior keeps their ratings finite."""
+    models: Indices
+    elo: Floats
+    by_task: Floats
+    by_vote: Floats
+    """The covariance of the ratings from the jackknife, and if votes were independent."""
+    num_tasks: Indices
+    """That each model played in."""
+    one_sided: Mask
+    """Models that only the prior ties to the rest: alone or with others, they won or lost every game outside."""
 
-    def elo(self, model: str) -> Estimate:
-        return self._estimate(self._unit(model), CENTRE)
+    def reach(self) -> Floats:
+        """From each rating to the end of its interval, or NaN where there is not enough data."""
+        return _reach(self.by_task.diagonal(), self.by_vote.diagonal(), self.num_tasks, 0.05)
 
-    def gap(self, model: str, other: str) -> Estimate:
-        return self._estimate(self._unit(model) - self._unit(other), 0)
+    def gap_reach(self, error_rate: float = 0.05) -> Floats:
+        num_tasks = np.minimum.outer(self.num_tasks, self.num_tasks)
+        return _reach(gap_variances(self.by_task), gap_variances(self.by_vote), num_tasks, error_rate)
 
-    def _unit(self, model: str) -> Floats:
-        return np.array([name == model for name in self.models], dtype=float)
+    def gap(self, model: int, other: int) -> Estimate:
+        i, j = np.searchsorted(self.models, [model, other])
+        return around(self.elo[i] - self.elo[j], self.gap_reach()[i, j])
 
-    def _estimate(self, contrast: Floats, offset: float) -> Estimate:
-        value = offset + ELO_PER_LOGIT * float(contrast @ self.strengths)
-        variance = float(contrast @ self.covariance @ contrast)
-        if self.num_tasks < 2 or variance < 1e-12:
-            return Estimate(value, None, None)
-        reach = ELO_PER_LOGIT * math.sqrt(variance) * float(stdtrit(self.num_tasks - 1, 0.975))
-        return Estimate(value, value - reach, value + reach)
+    def rank_ranges(self) -> tuple[Indices, Indices]:
+        """The best and worst rank of each model, at 95% over all its comparisons together (Bonferroni)."""
+        ahead = np.subtract.outer(self.elo, self.elo) > self.gap_reach(0.05 / (len(self.elo) - 1))
+        return 1 + ahead.sum(axis=0), len(self.elo) - ahead.sum(axis=1)
 
 
-def fit_ratings(votes: Sequence[Preference], prior_games: float) -> list[Ratings]:
-    cast = [vote for vote in votes if vote.winner != "failed"]
-    if not cast:
+def around(value: float, reach: float) -> Estimate:
+    return Estimate(float(value)) if math.isnan(reach) else Estimate(*map(float, (value, value - reach, value + reach)))
+
+
+def gap_variances(covariance: Floats) -> Floats:
+    return np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance
+
+
+def _reach(by_task: Floats, by_vote: Floats, num_tasks: Indices, error_rate: float) -> Floats:
+    counts, count = np.unique(num_tasks, return_inverse=True)
+    t, z = stdtrit(counts - 1, 1 - error_rate / 2)[count], ndtri(1 - error_rate / 2)
+    squared = np.maximum(t**2 * by_task, z**2 * by_vote)
+    return np.sqrt(np.where((num_tasks > 1) & (squared > NEGLIGIBLE_VARIANCE), squared, np.nan))
+
+
+def fit_ratings(
+    tasks: Indices, a: Indices, b: Indices, scores: Floats, prior_games: float, covariate: Floats | None = None
+) -> list[Ratings]:
+    """The largest group first. `scores` are side A's, and the ratings are those at a `covariate` of zero."""
+    if not len(a):
         return []
-    models, sides = np.unique([[vote.model_a, vote.model_b] for vote in cast], return_inverse=True)
-    sides = sides.reshape(-1, 2)
-    tasks = np.unique([vote.task for vote in cast], return_inverse=True)[1]
-    scores = np.array([_SCORE_OF_A[vote.winner] for vote in cast])
-    met = coo_array((np.ones(len(cast)), tuple(sides.T)), shape=(len(models), len(models)))
-    num_groups, group_of = connected_components(met, directed=False)
+    group_of = _components(a, b, "weak")
     groups = []
-    for group in range(num_groups):
-        members, rows = np.flatnonzero(group_of == group), group_of[sides[:, 0]] == group
-        a, b = np.searchsorted(members, sides[rows]).T
-        groups.append(_fit_group(models[members].tolist(), a, b, scores[rows], tasks[rows], prior_games))
-    return groups
+    for group in np.unique(group_of[a]):
+        models, rows = np.flatnonzero(group_of == group), np.flatnonzero(group_of[a] == group)
+        games = Games.between(np.searchsorted(models, a[rows]), np.searchsorted(models, b[rows]), scores[rows])
+        numbers = np.unique(tasks[rows], return_inverse=True)[1]
+        groups.append(_fit_group(models, games, numbers, prior_games, None if covariate is None else covariate[rows]))
+    return sorted(groups, key=lambda ratings: -len(ratings.models))
 
 
-def _fit_group(models: list[str], a: Indices, b: Indices, scores: Floats, tasks: Indices, prior: float) -> Ratings:
+def _components(sources: Indices, targets: Indices, connection: str) -> Indices:
+    size = max(sources.max(), targets.max()) + 1
+    graph = coo_array((np.ones(len(sources)), (sources, targets)), shape=(size, size))
+    return np.asarray(connected_components(graph, connection=connection)[1], dtype=np.intp)
+
+
+def _fit_group(models: Indices, games: Games, tasks: Indices, prior: float, covariate: Floats | None) -> Ratings:
     size = len(models)
-    wins = np.zeros((size, size))
-    np.add.at(wins, (a, b), scores)
-    np.add.at(wins, (b, a), 1 - scores)
-    one_sided = (wins.sum(axis=0) == 0) | (wins.sum(axis=1) == 0)
-    strengths, inverse_information = _maximise(wins + (wins + wins.T > 0) * prior / (2 * (size - 1)))
-
-    tasks = np.unique(tasks, return_inverse=True)[1]
-    num_tasks = int(tasks.max()) + 1
-    surprises = scores - expit(strengths[a] - strengths[b])
-    gradients = np.zeros((num_tasks, size))
-    np.add.at(gradients, (tasks, a), surprises)
-    np.add.at(gradients, (tasks, b), -surprises)
-    shifts = (gradients - gradients.mean(axis=0)) @ inverse_information
-    covariance = shifts.T @ shifts * num_tasks / max(1, num_tasks - 1)
-    if one_sided.any():
-        # Leaving a task out does not move a perfect record, so the model's own uncertainty stands in.
-        covariance += inverse_information
-    return Ratings(models, strengths, covariance, num_tasks, frozenset(np.array(models)[one_sided].tolist()))
+    drawn, one_sided = _prior(games, prior)
+    played = np.tile(tasks, 2)
+    num_tasks = np.bincount(games.columns.ravel()[numbered(played, games.columns.ravel())[1]])
+    ridge = np.zeros(size)
+    if covariate is not None:
+        games, drawn = _with_column(games, size, covariate), _with_column(drawn, size, 0.0)
+        ridge = np.r_[ridge, _COVARIATE_RIDGE]
+    both = Games(*(np.concatenate(parts, axis=-1) for parts in zip(games, drawn, strict=True)))
+    parameters, inverse = maximise(both, size, ridge)
+    chances = both.chances(parameters)
+    # Ties and margins vary less than the wins and losses that the likelihood expects.
+    dispersion = both.weights @ (both.scores - chances) ** 2 / (both.weights @ (chances * (1 - chances)))
+    by_task = ELO_PER_LOGIT**2 * jackknife(games, tasks, parameters, inverse)[:size, :size]
+    by_vote = ELO_PER_LOGIT**2 * dispersion * inverse[:size, :size]
+    return Ratings(models, CENTRE + ELO_PER_LOGIT * parameters[:size], by_task, by_vote, num_tasks, one_sided)
 
 
-def _maximise(wins: Floats) -> tuple[Floats, Floats]:
-    """Newton's method from equal strengths, which stay centred on zero."""
-    size = len(wins)
-    games, strengths = wins + wins.T, np.zeros(size)
-    for _ in range(500):
-        chances = expit(strengths[:, None] - strengths)
-        weights = games * chances * (1 - chances)
-        inverse = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1 / size) - 1 / size
-        step = inverse @ (wins - games * chances).sum(axis=1)
-        strengths += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-9:
-            return strengths, inverse
-    raise ArithmeticError("The ratings did not converge. Raise rating.prior_games.")
+def _with_column(games: Games, column: int, values: ArrayLike) -> Games:
+    ones = np.ones(len(games.scores), dtype=np.intp)
+    return games._replace(
+        columns=np.vstack([games.columns, column * ones]), values=np.vstack([games.values, np.multiply(values, ones)])
+    )
+
+
+def _prior(games: Games, prior_games: float) -> tuple[Games, Mask]:
+    """Drawn games across each divide that only one side ever scored over, where the gap would be infinite.
+
+    Most tables have no such divide, and their ratings are the plain maximum of the likelihood.
+    """
+    (a, b), scores = games.columns, games.scores
+    tier = _components(np.r_[a[scores > 0], b[scores < 1]], np.r_[b[scores > 0], a[scores < 1]], "strong")
+    across = tier[a] != tier[b]
+    low, high = np.unique(np.sort(games.columns[:, across], axis=0), axis=1)
+    opponents = np.bincount(np.r_[tier[low], tier[high]])
+    weights = prior_games / 2 / np.minimum(opponents[tier[low]], opponents[tier[high]])
+    drawn = Games.between(np.r_[low, high], np.r_[high, low], np.ones(2 * len(low)), np.tile(weights, 2))
+    sizes = np.bincount(tier)
+    main = sizes == sizes.max()
+    return drawn, np.asarray(~main[tier] | (main.sum() > 1))

@@ -6,6 +6,7 @@ from pathlib import Path
 from recuse.errors import RecuseError
 from recuse.files import read_record
 from recuse.ranking.board import Board
+from recuse.ranking.editions import enter_in_history
 from recuse.records import digest
 from recuse.stages.context import Stage
 from recuse.stages.gate import admit
@@ -19,18 +20,20 @@ def run(stage: Stage) -> None:
         raise RecuseError("The leaderboard is of another training run. Run `dvc repro`.")
 
     shelf = stage.workspace.state / "published" / stage.profile
-    contents = (path.read_text(encoding="utf-8") for path in (outputs.board, outputs.page, outputs.verdicts))
+    contents = (path.read_text(encoding="utf-8") for path in (outputs.board, outputs.verdicts))
     edition, latest = shelf / digest(*contents)[:12], shelf / "latest"
     status = "unchanged" if latest.exists() and latest.resolve() == edition.resolve() else "published"
     if not edition.exists():
         _copy(stage, edition)
+    # The history is this clone's own, so it goes on the published page and never on the one that DVC keeps.
+    enter_in_history(edition)
     link = shelf / f".latest-{stage.run.id}"
     link.symlink_to(edition.name)
     link.replace(latest)
 
     outputs.update_note(status=status, published=edition)
     stage.parent.log_metrics({"gain_on_base": board.gain_on_base.model_dump()})
-    stage.parent.attach(outputs.board, outputs.page)
+    stage.parent.attach(outputs.board, edition / outputs.page.name)
     stage.parent.tag({"recuse.status": status})
     stage.parent.close("FINISHED")
 
