@@ -1,0 +1,32 @@
+"""Takes credentials out of text that is about to be shown, logged or stored."""
+
+import os
+import re
+from urllib.parse import unquote
+
+HIDDEN = "***"
+MIN_SECRET_CHARACTERS = 6
+"""A shorter value would be found in ordinary words. In a URL it is hidden all the same."""
+
+_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING)$|^PGPASSWORD$")
+# Up to the last @, since people leave an @ or a / in a password unescaped.
+_USER_INFO = re.compile(r"(?<=://)([^\s/@:]*:\S*|[^\s/@]+)@")
+_IN_QUERY = re.compile(r"(?i)(?<=[?&])((?:\w*password|\w*token|\w*key|secret|sig|[\w-]*signature)=)([^\s&'\"]+)")
+
+
+def _secrets() -> set[str]:
+    found = set()
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name):
+            found.add(value.strip())
+        found.update(user_info.partition(":")[2] for user_info in _USER_INFO.findall(value))
+        found.update(secret for _, secret in _IN_QUERY.findall(value))
+    return {form for secret in found for form in (secret, unquote(secret)) if len(form) >= MIN_SECRET_CHARACTERS}
+
+
+def redact(text: str) -> str:
+    """Hides the credentials of any URL, and every secret of the environment wherever it appears."""
+    text = _IN_QUERY.sub(rf"\1{HIDDEN}", _USER_INFO.sub(f"{HIDDEN}@", text))
+    for secret in sorted(_secrets(), key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
