@@ -9,6 +9,7 @@ from markupsafe import Markup
 from sqlalchemy import Engine, bindparam, select
 
 from recuse.errors import BadInput
+from recuse.prompts import format_request
 from recuse.records import Problem, Verdict
 from recuse.review.masking import Mask
 from recuse.review.rendering import render
@@ -65,7 +66,9 @@ def lay_out(engine: Engine, assignment: Assignment) -> Desk:
     return Desk(
         title=title_of(problem),
         area=readable(problem.practice_area or ""),
-        instructions=_rendered(problem.instructions),
+        instructions=_rendered(
+            f"{problem.instructions}\n\n{format_request(problem.choices) if problem.choices else ''}"
+        ),
         sources=[document.name for document in problem.documents],
         papers={side: Paper(_rendered(mask(r.text)), r.truncated) for side, r in responses.items()},
         notes=_notes(verdict, mask) if assignment.mode == "assisted" else None,
@@ -103,7 +106,7 @@ def check(answers: Answers, verdict: Verdict | None) -> None:
         if answers.scores or answers.critical or assessed != (None, None):
             raise BadInput("A blind review has nothing of the judge's to correct.")
     elif None in assessed:
-        raise BadInput(f"Accept or correct the judge's {'criteria' if assessed[0] is None else 'reasoning'}.")
+        raise BadInput(f"Accept or amend the judge's {'criteria' if assessed[0] is None else 'reasoning'}.")
     elif max(answers.scores, default=-1) >= len(verdict.criteria) or max(answers.critical, default=-1) >= len(
         verdict.findings
     ):

@@ -1,7 +1,8 @@
 """The problem and the two responses that a verdict was about. Each text is kept once, under its hash."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, column, select, table
@@ -15,22 +16,31 @@ _MATCHUPS = table("matchups", column("id"), column("record"))
 
 def matchup_id(comparison: Comparison) -> str:
     """The same for both orders of the responses, and for every judge."""
-    problem = comparison.problem.model_dump(exclude={"origin", "split"}, exclude_defaults=True)
     responses = (response.model_dump(exclude_defaults=True) for response in (comparison.a, comparison.b))
-    return digest(problem, sorted(map(digest, responses)))
+    return digest(comparison.problem.fingerprint, sorted(map(digest, responses)))
 
 
-def keep_matchup(connection: Connection, comparison: Comparison) -> str:
-    key = matchup_id(comparison)
-    if not connection.scalar(select(_MATCHUPS.c.id).where(_MATCHUPS.c.id == key)):
-        problem = comparison.problem.model_dump(mode="json")
-        responses = [response.model_dump(mode="json") for response in (comparison.a, comparison.b)]
-        holders = [*problem["documents"], *responses]
-        for holder, reference in zip(holders, _keep(connection, [h["text"] for h in holders]), strict=True):
-            holder["text"] = reference
-        record = {"problem": _keep(connection, [problem])[0], "responses": responses}
-        insert_new(connection, _MATCHUPS, [{"id": key, "record": json.dumps(record)}])
-    return key
+def keep_matchups(connection: Connection, comparisons: Mapping[str, Comparison]) -> None:
+    """Each under its `matchup_id`."""
+    texts: dict[str, object] = {}
+
+    def refer(holder: dict[str, Any]) -> dict[str, Any]:
+        texts[reference := digest(holder["text"])] = holder["text"]
+        return holder | {"text": reference}
+
+    outline = cache(lambda response: refer(response.model_dump(exclude_defaults=True)))
+    problems, rows = {}, []
+    for key, comparison in sorted(comparisons.items()):
+        problems[fingerprint := comparison.problem.fingerprint] = comparison.problem
+        record = {"problem": fingerprint, "responses": [outline(comparison.a), outline(comparison.b)]}
+        rows.append({"id": key, "record": json.dumps(record)})
+    kept = connection.scalars(select(_TEXTS.c.hash).where(_TEXTS.c.hash.in_(problems))).all()
+    for fingerprint in problems.keys() - kept:
+        fields = problems[fingerprint].model_dump(exclude_defaults=True)
+        texts[fingerprint] = fields | {"documents": list(map(refer, fields.get("documents", ())))}
+    # As JSON, because PostgreSQL's text cannot hold a NUL.
+    insert_new(connection, _TEXTS, [{"hash": key, "content": json.dumps(texts[key])} for key in sorted(texts)])
+    insert_new(connection, _MATCHUPS, rows)
 
 
 def outlines(connection: Connection, keys: Collection[str]) -> dict[str, Comparison]:
@@ -59,10 +69,3 @@ def load_matchup(connection: Connection, key: str, *, sources: bool = True) -> C
 def load_texts(connection: Connection, references: Collection[str]) -> dict[str, Any]:
     rows = connection.execute(select(_TEXTS).where(_TEXTS.c.hash.in_(references)))
     return {row.hash: json.loads(row.content) for row in rows}
-
-
-def _keep(connection: Connection, values: Iterable[object]) -> Sequence[str]:
-    # As JSON, because PostgreSQL's text cannot hold a NUL.
-    rows = [{"hash": digest(value), "content": json.dumps(value)} for value in values]
-    insert_new(connection, _TEXTS, sorted(rows, key=lambda row: row["hash"]))
-    return [row["hash"] for row in rows]

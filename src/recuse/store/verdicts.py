@@ -6,15 +6,14 @@ from collections.abc import Iterable
 from sqlalchemy import Engine, column, select, table
 
 from recuse.records import Comparison, Judge, Verdict, digest
-from recuse.store.database import insert_new, reading
-from recuse.store.matchups import keep_matchup
+from recuse.store.database import insert_new, reading, writing
+from recuse.store.matchups import keep_matchups, matchup_id
 
 VERDICTS = table("verdicts", column("key"), column("record"), column("matchup"), column("stored_at"))
 
 
 def verdict_key(judge: Judge, comparison: Comparison) -> str:
-    content = comparison.model_dump(exclude={"problem": {"origin", "split"}})
-    return digest(judge.name, judge.version, content)
+    return digest(judge.name, judge.version, matchup_id(comparison), comparison.a.model_dump(exclude_defaults=True))
 
 
 class Verdicts:
@@ -33,8 +32,10 @@ class Verdicts:
         self.put_all([(key, verdict, comparison)])
 
     def put_all(self, entries: Iterable[tuple[str, Verdict, Comparison]]) -> None:
-        with self._engine.begin() as connection:
-            for key, verdict, comparison in entries:
-                about = {"matchup": keep_matchup(connection, comparison), "stored_at": time.time()}
-                insert_new(connection, VERDICTS, [{"key": key, "record": verdict.model_dump_json(), **about}])
-                connection.execute(VERDICTS.update().where(VERDICTS.c.key == key, VERDICTS.c.matchup.is_(None)), about)
+        rows, comparisons = [], {}
+        for key, verdict, comparison in entries:
+            comparisons[matchup := matchup_id(comparison)] = comparison
+            rows.append({"key": key, "record": verdict.model_dump_json(), "matchup": matchup, "stored_at": time.time()})
+        with writing(self._engine) as connection:
+            keep_matchups(connection, comparisons)
+            insert_new(connection, VERDICTS, rows)

@@ -20,11 +20,14 @@ let noticeTimer;
 export function notify(message) {
   Object.assign($("#notice"), { textContent: message, hidden: false });
   clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => ($("#notice").hidden = true), 6000);
+  noticeTimer = setTimeout(() => ($("#notice").hidden = true), 4000);
 }
 
-export async function goToNext() {
-  location.assign((await post("/next")).url);
+// The next match-up can look just like this one, so it opens with a word on what happened.
+export async function goToNext(message = "") {
+  const { url } = await post("/next");
+  sessionStorage.setItem("notice", url.startsWith("/review/") ? message : "");
+  location.assign(url);
 }
 
 // While the action runs the button is disabled, so that a double click does it once.
@@ -46,4 +49,6 @@ onClick($("#sign-out"), async () => {
   await post("/signout");
   location.assign("/signin");
 });
+if (sessionStorage.getItem("notice")) notify(sessionStorage.getItem("notice"));
+sessionStorage.removeItem("notice");
 if (location.search === "?finished") $("#finished").hidden = false;

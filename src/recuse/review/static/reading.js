@@ -57,6 +57,9 @@ export function stepThroughFindings(step) {
 for (const item of $$(".finding")) {
   item.addEventListener("click", (event) => event.target.closest(".check") || showFinding(item));
 }
+for (const button of $$("[data-show]")) {
+  button.addEventListener("click", () => $(`#${button.dataset.show}`).scrollIntoView());
+}
 $("#fold").addEventListener("click", () => fold(!papers.classList.contains("folded")));
 if (sources) {
   sources.addEventListener("change", () => showSource(sources.selectedIndex));

@@ -64,13 +64,13 @@ async function save() {
     throw error;
   }
   $("#status").textContent = "Saved";
-  await goToNext();
+  await goToNext("Your review is saved. Here is the next pair.");
 }
 
 async function skip() {
   await keepDraft();
   await post(`${location.pathname}/skip`);
-  await goToNext();
+  await goToNext("Skipped. Here is the next pair.");
 }
 
 onClick($("#save"), save, report);
