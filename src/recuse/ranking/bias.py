@@ -54,7 +54,8 @@ class JudgeBias(Value):
 
 class Bias(Value):
     judges: list[JudgeBias]
-    people: list[str]
+    people: dict[str, float | None]
+    """The raters that have no lab, each with its first-position share."""
     notes: list[str]
 
 
@@ -92,7 +93,11 @@ def measure_bias(votes: Votes, labs: Labs) -> Bias:
         side = own_a[rows] * 1.0 - own_b[rows]
         sittings = _Sittings(seats.where(rows), scores[rows], total[rows] / count[rows], count[rows], side, ~free[rows])
         results.append(_judge_bias(judge, sorted(labs[judge]), votes.by([judge]), sittings))
-    return Bias(judges=results, people=[rater for rater in raters if rater not in labs], notes=list(votes.notes))
+    firsts, seconds = (np.bincount(votes.rater, votes.winner == side).tolist() for side in (A, B))
+    shares = {
+        name: a / (a + b) if a + b else None for name, a, b in zip(votes.names.raters, firsts, seconds, strict=False)
+    }
+    return Bias(judges=results, people={r: shares[r] for r in raters if r not in labs}, notes=list(votes.notes))
 
 
 def _judge_bias(judge: str, labs: list[str], votes: Votes, sittings: _Sittings) -> JudgeBias:

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
+from recuse.diagnostics.intervals import Z
 from recuse.ranking.estimates import NEGLIGIBLE_VARIANCE, Estimate
 from recuse.ranking.likelihood import Games, jackknife, maximise
 from recuse.ranking.votes import Floats, Indices, Mask, numbered
@@ -39,19 +40,19 @@ class Ratings:
 
     def reach(self) -> Floats:
         """From each rating to the end of its interval, or NaN where there is not enough data."""
-        return _reach(self.by_task.diagonal(), self.by_vote.diagonal(), self.num_tasks, 0.05)
+        return _reach(self.by_task.diagonal(), self.by_vote.diagonal(), self.num_tasks)
 
-    def gap_reach(self, error_rate: float = 0.05) -> Floats:
+    def gap_reach(self) -> Floats:
         num_tasks = np.minimum.outer(self.num_tasks, self.num_tasks)
-        return _reach(gap_variances(self.by_task), gap_variances(self.by_vote), num_tasks, error_rate)
+        return _reach(gap_variances(self.by_task), gap_variances(self.by_vote), num_tasks)
 
     def gap(self, model: int, other: int) -> Estimate:
         i, j = np.searchsorted(self.models, [model, other])
         return around(self.elo[i] - self.elo[j], self.gap_reach()[i, j])
 
     def rank_ranges(self) -> tuple[Indices, Indices]:
-        """The best and worst rank of each model, at 95% over all its comparisons together (Bonferroni)."""
-        ahead = np.subtract.outer(self.elo, self.elo) > self.gap_reach(0.05 / (len(self.elo) - 1))
+        """The best and worst rank of each model, counting only the gaps whose interval excludes zero."""
+        ahead = np.subtract.outer(self.elo, self.elo) > self.gap_reach()
         return 1 + ahead.sum(axis=0), len(self.elo) - ahead.sum(axis=1)
 
 
@@ -63,10 +64,10 @@ def gap_variances(covariance: Floats) -> Floats:
     return np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance
 
 
-def _reach(by_task: Floats, by_vote: Floats, num_tasks: Indices, error_rate: float) -> Floats:
+def _reach(by_task: Floats, by_vote: Floats, num_tasks: Indices) -> Floats:
     counts, count = np.unique(num_tasks, return_inverse=True)
-    t, z = stdtrit(counts - 1, 1 - error_rate / 2)[count], ndtri(1 - error_rate / 2)
-    squared = np.maximum(t**2 * by_task, z**2 * by_vote)
+    t = stdtrit(counts - 1, 0.975)[count]
+    squared = np.maximum(t**2 * by_task, Z**2 * by_vote)
     return np.sqrt(np.where((num_tasks > 1) & (squared > NEGLIGIBLE_VARIANCE), squared, np.nan))
 
 

@@ -58,7 +58,7 @@ def to_votes(source: str, rows: Sequence[int], columns: Mapping[str, Cells]) -> 
         length_b=table.parsed("length_b", _length, math.nan),
         flipped=table.parsed("flipped", flag, False),
     )  # fmt: skip
-    if not task_heading:
+    if rows and not task_heading:
         votes = votes.noting("No column names the task, so the intervals take every vote as independent.")
     votes = votes.without(votes.winner == _NO_VOTE, "with no winner")
     return votes.without(votes.a == votes.b, "of a model against itself")

@@ -12,11 +12,8 @@ import numpy as np
 from recuse.config.rating import RatingSettings
 from recuse.errors import BadInput
 from recuse.ranking.schedule import Schedule
-from recuse.ranking.settling import vote_values
 from recuse.ranking.votes import OUTCOMES, SCORE_OF_A, Indices
 from recuse.records import Verdict
-
-__all__ = ["challenge", "play", "vote_values"]
 
 Judging = Callable[[list[tuple[str, str, str]]], Sequence[Verdict]]
 """Judges a round of match-ups, each a problem's id and two models."""

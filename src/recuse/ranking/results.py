@@ -22,6 +22,8 @@ class Standing(Value):
     losses: int
     ties: int
     both_bad: int
+    win_rate: float
+    """Against whichever opponents it met, with ties as half wins."""
     labs: list[str]
 
 

@@ -30,12 +30,16 @@ class Schedule:
         self._lots = np.array([self._lot(task) for task in tasks], dtype=np.uint64)
         self._orders: dict[tuple[int, int], Indices] = {}
         self._played = np.zeros((len(models), len(models)), dtype=np.intp)
+        self._failed, self._success = np.zeros_like(self._played), np.ones(self._played.shape)
         self._games, self._scores = np.empty((3, 0), dtype=np.intp), np.empty(0)
 
     def record(self, games: Indices, scores: Floats) -> None:
         """`games` has rows of tasks, sides A and sides B. A score is side A's, and NaN for a failure."""
         cast = ~np.isnan(scores)
         self._games, self._scores = np.c_[self._games, games[:, cast]], np.r_[self._scores, scores[cast]]
+        np.add.at(self._failed, tuple(np.sort(games[1:, ~cast], axis=0)), 1)
+        # A model whose match-ups keep failing stays in doubt, and would otherwise take the whole budget.
+        self._success = np.maximum(0, 1 - self._failed / (self._played + 1)) ** 4
 
     def rounds(self, entrants: range) -> Iterator[Indices]:
         """The entrants meet each other and the models before them. Record each round before asking for the next."""
@@ -65,7 +69,7 @@ class Schedule:
         belief = Belief(size, self._games[1], self._games[2], self._scores)
         at_once = math.ceil(count / max(_PICKS_PER_ROUND, size))
         while count and (available := allowed & (self._played[:size, :size] < num_tasks)).any():
-            values = np.where(available, belief.values(), -1)
+            values = np.where(available, belief.values() * self._success[:size, :size], -1)
             # The first of those that are equal but for rounding, which differs between machines.
             a, b = divmod(int((values >= values.max() - 1e-6 * abs(values.max())).argmax()), size)
             games = self.meet(a, b, min(at_once, count))

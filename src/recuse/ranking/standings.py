@@ -10,7 +10,7 @@ from recuse.ranking.bradley_terry import around, fit_ratings
 from recuse.ranking.estimates import share, share_each
 from recuse.ranking.panels import Panels, flips
 from recuse.ranking.results import Gain, HeadToHead, JudgeAgreement, Progress, Ranking, Standing
-from recuse.ranking.votes import FAILED, Floats, Indices, Labs, Votes, numbered, require_known, used
+from recuse.ranking.votes import FAILED, SCORE_OF_A, Floats, Indices, Labs, Votes, numbered, require_known, used
 from recuse.records import AXES
 
 CLEAR_MARGIN = 0.05
@@ -91,9 +91,11 @@ def _unrated(votes: Votes, cast: Votes) -> list[str]:
     return [f"Every match-up of {model} failed, so it has no rating." for model in sorted(entered - rated)]
 
 
-def _tally(keys: Indices, winners: Indices) -> list[dict[str, int]]:
+def _tally(keys: Indices, winners: Indices) -> list[dict[str, float]]:
     counts = np.bincount(4 * keys + winners, minlength=4 * (keys.max(initial=0) + 1)).reshape(-1, 4)
-    return [dict(zip(("wins", "losses", "ties", "both_bad"), row, strict=True)) for row in counts.tolist()]
+    rates = counts @ SCORE_OF_A[:FAILED] / np.maximum(1, counts.sum(axis=1))
+    fields = ("wins", "losses", "ties", "both_bad", "win_rate")
+    return [dict(zip(fields, row, strict=True)) for row in np.c_[counts, rates].tolist()]
 
 
 def _head_to_head(votes: Votes, order: list[str]) -> list[HeadToHead]:
@@ -107,7 +109,7 @@ def _head_to_head(votes: Votes, order: list[str]) -> list[HeadToHead]:
     return [
         HeadToHead.model_validate(
             {"model": order[place[votes.a[row]]], "opponent": order[place[votes.b[row]]], **record}
-            | {"win_rate": rate.value, "low": rate.low, "high": rate.high}
+            | {"low": rate.low, "high": rate.high}
         )
         for row, record, rate in rows
     ]
