@@ -1,0 +1,1 @@
+"""`recuse doctor`: checks of a set-up, each with its fix."""

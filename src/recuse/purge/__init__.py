@@ -1,0 +1,1 @@
+"""`recuse purge`: one module for each store, which finds what that store holds of a dataset."""
