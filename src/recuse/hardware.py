@@ -1,5 +1,6 @@
 """Where local models run, and in which precision."""
 
+import gc
 import os
 
 import torch
@@ -22,3 +23,10 @@ def fastest_dtype() -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def release_memory() -> None:
+    """Gives the memory of models that are no longer used back to the device, for other processes."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from recuse.config.guard import MonitorSettings, RewardSettings
 from recuse.config.judges import ContestantSettings, JudgeSettings, JudgingSettings
+from recuse.config.operations import OperationsSettings
 from recuse.config.qualification import QualificationSettings
 from recuse.config.rating import RatingSettings
 from recuse.config.review import ReviewSettings
@@ -32,6 +33,7 @@ class Settings(Section):
     judging: JudgingSettings = JudgingSettings()
     qualification: QualificationSettings = QualificationSettings()
     review: ReviewSettings = ReviewSettings()
+    operations: OperationsSettings = OperationsSettings()
 
     @property
     def prompts_per_pass(self) -> int:
