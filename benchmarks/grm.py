@@ -77,8 +77,8 @@ def costs():
         )
 
 
-def throughput(latency=0.5, concurrency=8):
-    for provider, count in (("anthropic", 1), ("openai", 1), ("anthropic", 3)):
+def throughput(latency=1.0, concurrency=8):
+    for provider, count in (("anthropic", 1), ("openai", 1), ("gemini", 2)):
         with FakeProvider(lawyer, latency) as server:
             seconds, _ = round_robin(
                 server, list(map(large_task, range(count))), provider=provider, concurrency=concurrency

@@ -9,8 +9,3 @@ judges:
 
 judging:
   max_cost_usd: 100
-
-labs:
-  "*claude*": [anthropic]
-  "gpt-*": [openai]
-  "gemini-*": [google]

@@ -223,14 +223,13 @@ def test_tuning_reaches_the_prompt_the_rule_and_the_version(tmp_path):
 
 def test_prompts_count_in_the_judges_version_and_the_stages_hash(tmp_path, monkeypatch):
     prompts = [path.name for path in Path(agent.__file__).parent.glob("*.md")]
-    assert len(prompts) == 6
     assert {f"recuse.judging.grm.{name.partition('.')[0]}" for name in prompts} <= set(stage_modules("evaluate"))
     versions = set()
     with FakeProvider(lawyer) as server:
         for name in prompts:
             monkeypatch.setitem(agent.package_files(), name, "Edited.")
             versions.add(panel_of(server, tmp_path).judge("grm").version)
-    assert len(versions) == 6
+    assert len(versions) == len(prompts) >= 6
 
 
 def test_an_invented_case_is_a_critical_error_and_an_unlisted_one_is_not(judged, tmp_path):

@@ -1,12 +1,14 @@
 import json
+import shutil
 
 import pytest
 from fake_providers import FakeProvider, Raw, Say
 from scripted_judge import LEASE, assignments, except_at, lawyer, scores, step
-from support import invoke, settings
+from support import ROOT, invoke, settings
 
 import recuse
 from recuse.errors import BadInput
+from recuse.judging.court import Court
 from recuse.judging.inputs import read_responses, read_tasks
 from recuse.judging.recusal import Bench
 from recuse.providers import line
@@ -84,6 +86,20 @@ def test_compare_refuses_an_unreadable_document_an_unknown_judge_and_an_interest
     (tmp_path / "run/output/memo.md").write_text("Merit 1")
     (tmp_path / "run/config.json").write_text('{"model": "claude-haiku-4-5"}')
     assert "every judge is recused" in refusal("run", "b.md")
+
+
+def test_a_workspace_keeps_verdicts_and_binds_a_datasets_files_to_its_providers(server, tmp_path):
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    (tmp_path / "dvc.yaml").touch()
+    (tmp_path / "params.yaml").write_text("profile: frontier")
+    arguments = "compare", "task.txt", "a.md", "b.md", "--documents=documents", "--judge=grm", *options(server)
+    assert "for $0.00" not in invoke(*arguments).stdout
+    calls = len(server.calls)
+    assert "for $0.00" in invoke(*arguments).stdout
+    (tmp_path / "sources.yaml").write_text("matter: {kind: lab, path: documents, providers: [bedrock]}")
+    (tmp_path / "a.md").write_text("Another draft.")
+    assert "may not be sent to anthropic" in invoke(*arguments).stderr
+    assert len(server.calls) == calls
 
 
 def test_two_real_runs_are_compared_on_their_expert_rubric(server, shared):
@@ -173,3 +189,9 @@ def test_the_frontier_profile_leaves_anthropic_against_openai_to_gemini():
     bench = Bench(settings(profile="frontier"), models=["claude-opus-5", "gpt-6-astra", "Qwen/Qwen3-8B"])
     assert bench.judges_for("t", "claude-opus-5", "gpt-6-astra") == ["gemini"]
     assert bench.judges_for("t", "claude-opus-5", "Qwen/Qwen3-8B") == ["gpt"]
+
+
+@pytest.mark.parametrize(("name", "provider"), [("gemini", "gemini"), ("anthropic:claude-opus-5", "anthropic")])
+def test_a_judge_outside_the_profile_can_be_named(server, name, provider):
+    judges = Court.find(None, [], [name]).settings.judges
+    assert {key: judge.provider for key, judge in judges.items()} == {name: provider}

@@ -60,7 +60,8 @@ def judge_all(
     """Judge every pair of responses to each task. A rerun pays for nothing twice."""
     with command(as_json) as result:
         from recuse.files import write_records
-        from recuse.judging.api import Court, open_matches
+        from recuse.judging.api import open_matches
+        from recuse.judging.court import Court
         from recuse.judging.matches import failures
         from recuse.judging.report import dollars
 

@@ -52,6 +52,7 @@ class Panel:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.budget.stop("The judges have been dismissed.")  # after an interrupt, threads may still be retrying
         self.servers.close()
         for chat in self._chats.values():
             chat.line.close()

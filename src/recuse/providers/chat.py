@@ -50,7 +50,11 @@ class Chat:
                 failure = CallFailed("truncated", f"the reply was cut off at {request.max_tokens:,} tokens")
                 if request.max_tokens >= MAX_GROWN_TOKENS:
                     break
-                request = replace(request, max_tokens=min(2 * request.max_tokens, MAX_GROWN_TOKENS))
+                # A model that was writing its answer is done with tools. Some servers apply the schema only then.
+                closed = request.tools_closed or bool(reply.text.strip() and not reply.calls)
+                request = replace(
+                    request, max_tokens=min(2 * request.max_tokens, MAX_GROWN_TOKENS), tools_closed=closed
+                )
             elif reply.stop == "refused":
                 raise CallFailed("refused", f"{self.endpoint.model} declined ({reply.reason})")
             elif reply.stop != "done" or reply.calls or not reply.text.strip():

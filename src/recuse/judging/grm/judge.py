@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from recuse.diagnostics.answers import visible_text
 from recuse.judging import decision
 from recuse.judging.grm.agent import Agent, package_files
 from recuse.judging.grm.brief import Brief, brief_of
@@ -46,8 +47,8 @@ class GrmJudge:
             model_b=b.model,
             judge=self.name,
             judge_version=self.version,
-            length_a=len(a.text.split()),
-            length_b=len(b.text.split()),
+            length_a=len(visible_text(a.text).split()),
+            length_b=len(visible_text(b.text).split()),
             cost_usd=None if None in costs else sum(filter(None, costs)),
             **result,
         )
