@@ -8,28 +8,98 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
+from alembic.util import CommandError
 from filelock import FileLock
-from sqlalchemy import URL, ColumnElement, Connection, Engine, Row, Select, TableClause, create_engine, event
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    MetaData,
+    Row,
+    Select,
+    TableClause,
+    create_engine,
+    event,
+    inspect,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import OperationalError
 
+from recuse.errors import BadInput, RecuseError
+from recuse.files import write_text
+from recuse.redaction import redact
+from recuse.store.server import VARIABLE, address, server_engine, server_url
+
+FILE = "recuse.db"
 PAGE_ROWS = 500
 _TURN = threading.Lock()
 
 
 def open_database(state: Path) -> Engine:
+    """The server that the environment names, or else a file under `state`."""
     state.mkdir(parents=True, exist_ok=True)
+    note = state / "database.txt"
+    with FileLock(state / "recuse.db.lock"):
+        last = note.read_text(encoding="utf-8") if note.exists() else None
+        if (url := server_url()) is None:
+            # The file lacks the server's halts, so a halted profile would train.
+            if last:
+                raise BadInput(
+                    f"The halts and verdicts are in PostgreSQL at {last}. Set {VARIABLE}. "
+                    f"To go on without them, delete {note}."
+                )
+            return open_file(state)
+        engine = _migrated(server_engine(url), f"PostgreSQL at {address(url)}")
+        if last != address(url):
+            if (state / FILE).exists():
+                _copy(open_file(state), engine)
+            write_text(note, address(url))
+        return engine
+
+
+def open_file(state: Path) -> Engine:
     # Python's sqlite3 opens no transaction before DDL, so a killed migration would be left half done.
     engine = create_engine(
-        URL.create("sqlite", database=str(state / "recuse.db")),
+        URL.create("sqlite", database=str(state / FILE)),
         connect_args={"timeout": 60, "isolation_level": None},
         max_overflow=-1,
+        hide_parameters=True,
     )
     event.listen(engine, "begin", _begin)
-    with FileLock(state / "recuse.db.lock"), engine.begin() as connection:
+    return _migrated(engine, str(state / FILE))
+
+
+def _migrated(engine: Engine, name: str) -> Engine:
+    @event.listens_for(engine, "handle_error")
+    def explain(context: ExceptionContext) -> None:
+        if isinstance(context.sqlalchemy_exception, OperationalError) and not context.is_pre_ping:
+            raise RecuseError(redact(f"Cannot use {name}: {context.original_exception}")) from None
+
+    with engine.begin() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", "recuse.store:migrations")
-        command.upgrade(config, "head")
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise RecuseError(f"{name} was written by a newer recuse, or by another program: {error}") from error
     return engine
+
+
+def _copy(source: Engine, destination: Engine) -> None:
+    """Adds every row that the destination lacks, in one transaction."""
+    schema = MetaData()
+    with reading(source) as old, destination.begin() as new:
+        schema.reflect(new, only=lambda name, _: name != "alembic_version" and inspect(old).has_table(name))
+        for each in schema.tables.values():
+            # The destination numbers such rows for itself, so they are told apart by their other columns.
+            columns = [column for column in each.columns if column is not each.autoincrement_column]
+            kept = set() if each.autoincrement_column is None else set(new.execute(select(*columns)))
+            for rows in old.execute(select(*columns).order_by(*each.primary_key)).partitions(PAGE_ROWS):
+                insert_new(new, each, [row._asdict() for row in rows if row not in kept])
+    source.dispose()
 
 
 def _begin(connection: Connection) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Boolean, Connection, Engine, column, select, table
 
 from recuse.records import Halt
+from recuse.store.database import reading, writing
 
 _HALTS = table("halts", column("training_id"), column("profile"), column("standing", Boolean), column("record"))
 
@@ -21,7 +22,7 @@ class Halts:
 
     def add(self, halt: Halt) -> Halt:
         """Store a halt unless its training run has one, and return the one that is stored."""
-        with self._engine.begin() as connection:
+        with writing(self._engine) as connection:
             if stored := _find(connection, _HALTS.c.training_id == halt.training_id):
                 return stored[0]
             row = {"training_id": halt.training_id, "profile": halt.profile, "record": halt.model_dump_json()}
@@ -39,7 +40,7 @@ class Halts:
 
     def clear(self, profile: str, by: str, reason: str) -> list[Halt]:
         clearance = {"cleared_at": datetime.now(UTC), "cleared_by": by, "cleared_because": reason}
-        with self._engine.begin() as connection:
+        with writing(self._engine) as connection:
             standing = _find(connection, _HALTS.c.standing, _HALTS.c.profile == profile)
             cleared = [halt.model_copy(update=clearance) for halt in standing]
             for halt in cleared:
@@ -47,6 +48,14 @@ class Halts:
                 connection.execute(row.values(standing=False, record=halt.model_dump_json()))
         return cleared
 
+    def forget_checkpoint(self, training_id: str) -> None:
+        """The halt stands, but no longer offers an adapter to go on from."""
+        this = _HALTS.c.training_id == training_id
+        with writing(self._engine) as connection:
+            for halt in _find(connection, this):
+                record = halt.model_copy(update={"checkpoint": None}).model_dump_json()
+                connection.execute(_HALTS.update().where(this).values(record=record))
+
     def _where(self, condition: Any) -> list[Halt]:
-        with self._engine.begin() as connection:
+        with reading(self._engine) as connection:
             return _find(connection, condition)
