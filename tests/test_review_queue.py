@@ -58,11 +58,11 @@ def test_what_a_person_can_settle_comes_first(tmp_path):
 
 def test_the_pair_whose_order_is_in_doubt_comes_first(tmp_path):
     site = site_at(tmp_path, "review.random_share=0")
-    stock(site, *(matchup(number, models=("weak", "one")) for number in range(30)))
-    even = [matchup(number, models=("one", "other")) for number in range(30, 40)]
+    stock(site, *(matchup(number, models=("weak", "one")) for number in range(200)))
+    even = [matchup(number, models=("one", "other")) for number in range(200, 220)]
     stock(site, *((comparison, verdict_on(comparison, (-0.5, 0.5)[n % 2])) for n, comparison in enumerate(even)))
     values = {pair_key(*pair): value for pair, value in pair_values(site).items()}
-    assert set(problems(handed_out(site, "One", values), 10)) == {comparison.problem.id for comparison in even}
+    assert set(problems(handed_out(site, "One", values), 10)) < {comparison.problem.id for comparison in even}
 
 
 def test_the_random_sample_keeps_its_share_of_the_hard_cases_that_the_queue_took_first(tmp_path):

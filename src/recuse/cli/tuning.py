@@ -19,12 +19,17 @@ def find_site(profile: str | None = None, overrides: Sequence[str] | None = None
     """The workspace, or outside one the folder that `recuse judge` wrote."""
     from recuse.judging.api import Court
     from recuse.review.site import Site
+    from recuse.store.database import FILE, SERVER_NOTE
     from recuse.workspace import Workspace
 
     court, here = Court.find(profile, overrides or (), [judge] if judge else []), Path.cwd()
-    judged = (
-        Workspace(here, state) for state in (here / "state", here / "judged/state") if (state / "recuse.db").exists()
+    states = (
+        state
+        for state in (here / "state", here / "judged/state")
+        for name in (FILE, SERVER_NOTE)
+        if (state / name).exists()
     )
+    judged = (Workspace(here, state) for state in states)
     if not (workspace := court.workspace or next(judged, None)):
         raise BadInput(f"{here} is not in a workspace, nor where `recuse judge` wrote its verdicts. Go to either.")
     return Site(workspace, court.settings)

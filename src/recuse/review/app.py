@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import Body, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
@@ -20,11 +21,14 @@ from recuse.review.study_routes import study_routes
 from recuse.store.reviewers import Reviewers
 
 SIGNED_IN_SECONDS = 30 * 24 * 3600
+THREADS = 3
+"""More would only take the interpreter from the one that holds the write lock, behind which the rest wait."""
 
 
 def create_app(site: Site, background: Background) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        current_default_thread_limiter().total_tokens = THREADS
         background.start()
         yield
         background.stop()

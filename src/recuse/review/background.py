@@ -1,5 +1,6 @@
 """Work that reads every verdict or review. It runs in another process, where it cannot hold up a page."""
 
+import asyncio
 import logging
 import multiprocessing
 import os
@@ -47,7 +48,7 @@ class Background:
     def __init__(self, site: Site, make_executor: Callable[[], Executor] = worker_process) -> None:
         self._site, self._make_executor = site, make_executor
         self._executor = make_executor()
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._studying: Future[Study] | None = None
         self.pair_values: dict[str, float] = {}
@@ -62,13 +63,11 @@ class Background:
                 self._executor = self._make_executor()
                 return self._executor.submit(job, self._site, *arguments)
 
-    def study(self) -> Study:
+    async def study(self) -> Study:
         """As of now. Callers share a job that has not begun."""
-        with self._lock:
-            if not self._studying or self._studying.running() or self._studying.done():
-                self._studying = self.run(build_study)
-            job = self._studying
-        self.last_study = study = job.result()
+        if not self._studying or self._studying.running() or self._studying.done():
+            self._studying = self.run(build_study)
+        self.last_study = study = await asyncio.shield(asyncio.wrap_future(self._studying))
         return study
 
     def start(self) -> None:

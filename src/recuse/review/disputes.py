@@ -58,8 +58,8 @@ def _result(reviewed: Reviewed) -> object:
 
 
 def _opinion(reviewed: Reviewed) -> Opinion:
-    answers = reviewed.answers
-    return Opinion(rater=reviewed.reviewer, models=reviewed.models, outcome=answers.outcome, reasons=answers.reasons)
+    reasons = reviewed.answers.reasons
+    return Opinion(rater=reviewed.reviewer, models=reviewed.models, outcome=reviewed.choice, reasons=reasons)
 
 
 def _dispute(reviewed: Reviewed, other: Opinion) -> Dispute:

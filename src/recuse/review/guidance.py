@@ -10,7 +10,7 @@ from recuse.providers.chat import Chat
 from recuse.providers.messages import Part, Prompt, fenced
 from recuse.records import Comparison
 from recuse.review.masking import Mask
-from recuse.store.reviews import Reviewed, other_side
+from recuse.store.reviews import Reviewed
 
 MAX_CORRECTIONS = 60
 EXCERPT = 1_200
@@ -100,7 +100,7 @@ def _example(reviewed: Reviewed, comparison: Comparison) -> Example:
         task=comparison.problem.instructions[:EXCERPT],
         a=excerpt("a", comparison.a.text),
         b=excerpt("b", comparison.b.text),
-        outcome=other_side(reviewed.outcome) if reviewed.swapped else reviewed.outcome,
+        outcome=reviewed.choice,
         reasons=answers.reasons[:EXCERPT],
         providers=comparison.problem.providers,
     )

@@ -4,7 +4,7 @@ import random
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request
-from fastapi.responses import HTMLResponse, Response
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from sqlalchemy import func, select
 
 from recuse.errors import BadInput
@@ -45,9 +45,9 @@ def review_routes(site: Site, background: Background) -> APIRouter:
         return page(request, "home.html", **_history(site, request.state.reviewer, min(max(older, 0), 10**6)))
 
     @router.post("/next")
-    def next_matchup(reviewer: SignedIn) -> dict[str, str]:
+    def next_matchup(reviewer: SignedIn) -> Response:
         key = next_assignment(site, reviewer, background.pair_values, draw)
-        return {"url": f"/review/{key}" if key else "/?finished"}
+        return JSONResponse({"url": f"/review/{key}" if key else "/?finished"})
 
     @router.get("/review/{key}")
     def review(request: Request, key: str, reviewer: SignedIn) -> Response:
@@ -75,22 +75,22 @@ def review_routes(site: Site, background: Background) -> APIRouter:
         return HTMLResponse(desk.source(engine, problem, number))
 
     @router.post("/review/{key}/draft")
-    def draft(key: str, draft: Draft, reviewer: SignedIn) -> dict[str, Any]:
+    def draft(key: str, draft: Draft, reviewer: SignedIn) -> Response:
         assignment = own(reviewer, key, to_write=True)
-        if draft.revision != assignment.revision or not save_draft(engine, assignment, draft.answers, draft.revision):
+        if not save_draft(engine, assignment, draft.answers, draft.revision):
             raise HTTPException(409, "This review was saved in another window. Saving here will replace that version.")
-        return {}
+        return JSONResponse({})
 
     @router.post("/review/{key}")
-    def save(key: str, answers: Answers, reviewer: SignedIn) -> dict[str, int]:
+    def save(key: str, answers: Answers, reviewer: SignedIn) -> Response:
         assignment = own(reviewer, key, to_write=True)
         desk.check(answers, desk.verdict_of(engine, assignment) if assignment.mode == "assisted" else None)
-        return {"revision": save_review(engine, assignment, answers)}
+        return JSONResponse({"revision": save_review(engine, assignment, answers)})
 
     @router.post("/review/{key}/skip")
-    def skip(key: str, reviewer: SignedIn) -> dict[str, Any]:
+    def skip(key: str, reviewer: SignedIn) -> Response:
         release(engine, reviewer, only=own(reviewer, key).id)
-        return {}
+        return JSONResponse({})
 
     return router
 

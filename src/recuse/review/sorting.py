@@ -21,7 +21,7 @@ from recuse.store.sortings import Kind, Sorting, put_sortings, read_sortings
 
 logger = logging.getLogger(__name__)
 
-SAME_EVIDENCE = 0.35
+SAME_EVIDENCE = 0.3
 """The cosine similarity at which two points are taken to be about the same thing."""
 # Words that any reason uses, whatever its evidence.
 _VOTING = re.compile(r"\b(?:[AB](?:['’]s)?|(?i:responses?|both|better|worse|best|prefer\w*|wins?|tie|overall))\b")  # noqa: RUF001

@@ -1,5 +1,6 @@
 """The study page and the exports, for reviewers who were given them."""
 
+from asyncio import wrap_future
 from typing import Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request
@@ -25,16 +26,16 @@ def study_routes(background: Background) -> APIRouter:
         return page(request, "study.html", study=background.last_study)
 
     @router.get("/figures")
-    def figures(request: Request) -> Response:
-        return page(request, "figures.html", study=background.study())
+    async def figures(request: Request) -> Response:
+        return page(request, "figures.html", study=await background.study())
 
     @router.post("/sort")
-    def sort() -> dict[str, int]:
-        return background.run(sort_disagreements).result()
+    async def sort() -> dict[str, int]:
+        return await wrap_future(background.run(sort_disagreements))
 
     @router.get("/reviews.{kind}")
-    def export(kind: Literal["xlsx", "csv", "jsonl"]) -> Response:
-        content, _ = background.run(exported, kind).result()
+    async def export(kind: Literal["xlsx", "csv", "jsonl"]) -> Response:
+        content, _ = await wrap_future(background.run(exported, kind))
         headers = {"Content-Disposition": f'attachment; filename="reviews.{kind}"'}
         return Response(content, headers=headers, media_type="application/octet-stream")
 

@@ -49,10 +49,14 @@ class Reviewed:
         return (verdict.model_b, verdict.model_a) if self.swapped else (verdict.model_a, verdict.model_b)
 
     @property
+    def choice(self) -> Choice:
+        """With A and B as the reviewer saw them. Only a draft can lack one."""
+        return cast(Choice, self.answers.outcome)
+
+    @property
     def outcome(self) -> Choice:
-        """The reviewer's choice, with A and B as the verdict has them."""
-        choice = cast(Choice, self.answers.outcome)
-        return other_side(choice) if self.swapped else choice
+        """The same, with A and B as the verdict has them."""
+        return other_side(self.choice) if self.swapped else self.choice
 
     def vote(self) -> Preference:
         changes = {"winner": self.outcome, "rater": self.reviewer, "rater_version": None, "margin": None}

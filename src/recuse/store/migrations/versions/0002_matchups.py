@@ -1,4 +1,4 @@
-"""What each verdict was about, so that it can be shown. Earlier verdicts have no match-up until they are put again."""
+"""What each verdict was about, so that it can be shown. Earlier verdicts have no match-up."""
 
 from alembic import op
 from sqlalchemy import Column, Double, String, Text
