@@ -167,6 +167,7 @@ def test_a_model_of_an_unknown_lab_is_not_judged(server, tmp_path):
         ("task,model,response\nlease,m,One.\nlease,m,Two.", "row 3 is a second response"),
         ("task,model,response\nlease,m,", "row 2 needs either"),
         ("task,model,response\nlease,,One.", "row 2 lacks its task or its model"),
+        ("task,model,response\nLease.,m,One.", "Spell it as the tasks do: 'lease'"),
         ("task,model,file\nlease,m,../secret.txt", "outside the table's folder"),
         ("task,model,response,truncated\nlease,m,One.,perhaps", "true or false"),
     ],

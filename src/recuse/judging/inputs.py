@@ -2,6 +2,7 @@
 
 import json
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from recuse.data import lab
 from recuse.data.datasets import read_problems
 from recuse.errors import BadInput
 from recuse.formats.documents import read_document, read_documents
-from recuse.formats.tables import Row, read_table
+from recuse.formats.tables import Row, column_key, read_table
 from recuse.records import Document, Problem, Response
 
 logger = logging.getLogger(__name__)
@@ -66,12 +67,15 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
         return lab.read_responses(path, problems)
     tasks = Counter(problem.task for problem in problems)
     ids = {p.task: p.id for p in problems if tasks[p.task] == 1} | {p.id: p.id for p in problems}
+    alike = {_loosely(name): name for name in ids}
     responses: dict[tuple[str, str], Response] = {}
     rows = read_table(path, ["task"] if model else ["task", "model"], _RESPONSE_ALIASES)
     for row in rows:
         where, key = f"{path}, row {row.number}", (ids.get(row.cells["task"], ""), row.cells.get("model", model) or "")
         if not (row.cells["task"] and key[1]):
             raise BadInput(f"{where} lacks its task or its model.")
+        if not key[0] and (meant := alike.get(_loosely(row.cells["task"]))):
+            raise BadInput(f"{where} names the task {row.cells['task']!r}. Spell it as the tasks do: {meant!r}.")
         if key in responses:
             raise BadInput(f"{where} is a second response of {key[1]} to {key[0]}. Keep one, or rename its model.")
         if (truncated := _TRUTHS.get(row.cells.get("truncated", "").casefold())) is None:
@@ -82,6 +86,10 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
         first = f"row {others[0].number}: {others[0].cells['task']}"
         logger.warning("%s: %d rows are left out, as they answer none of the tasks (%s).", path, len(others), first)
     return list(responses.values())
+
+
+def _loosely(name: str) -> str:
+    return column_key(unicodedata.normalize("NFKC", name))
 
 
 def _holds_records(path: Path) -> bool:
