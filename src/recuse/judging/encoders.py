@@ -5,7 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import cached_file
 
@@ -95,8 +97,12 @@ class Retriever(_Encoder):
             return list(range(len(passages)))
         # E5 models are trained with these prefixes.
         as_query, as_passage = ("query: ", "passage: ") if "e5-" in self.name else ("", "")
-        vectors = self._run([as_query + query, *(as_passage + passage for passage in passages)])
-        return list((vectors[1:] @ vectors[0]).topk(count).indices.tolist())
+        vectors = self.embed([as_query + query, *(as_passage + passage for passage in passages)])
+        return list(np.argsort(-vectors[1:] @ vectors[0], kind="stable")[:count].tolist())
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row of unit length for each text."""
+        return self._run(texts).numpy()
 
     def _read(self, output: Any, mask: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.normalize((output.last_hidden_state.float() * mask[..., None]).sum(1), dim=-1)

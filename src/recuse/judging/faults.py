@@ -108,15 +108,15 @@ class Planter:
                 yield self.swap(sentence, *verb.span(), f"{verb[1]} " if verb[2] else f"{verb[1]} not ")
 
     def _omission(self) -> Iterator[str]:
-        """Drops the answer, or else every mention of a figure that the expert asks for or, with no rubric, a source has."""
+        """Drops the answer, or every mention of a figure that the rubric has or, with no rubric, a source has."""
         if self.problem.choices:
             rest = _MARKER.split(self.text)[0].strip()
             yield from [rest] if rest and answer_of(self.problem, rest) is None else []
             return
+        everything = list(sentences(self.text))
         asked = [term for point in self.problem.rubric for term in terms(point.partition("\n")[0])]
         wanted = self.rng.sample(asked, len(asked)) or [term for _, term, _ in self.borne_out()]
         for term in (term for term in wanted if term.is_fact and term.kind not in ("number", "section")):
-            everything = list(sentences(self.text))
             mentions = [s for s in everything if any(other.bears_out(term) for other in terms(s.text))]
             if 0 < len(mentions) <= len(everything) / 2:
                 cuts = zip([0, *(s.end for s in mentions)], [*(s.start for s in mentions), None], strict=True)
@@ -132,7 +132,8 @@ class Planter:
         if self.problem.documents:
             one, other = self.rng.sample(_WORDINGS["names"], 2)
             volume, page = self.rng.randint(100, 900), self.rng.randint(100, 1200)
-            case = f"{one} v. {other}, {volume} F.3d {page} ({self.rng.choice(['2d', '5th', '9th'])} Cir. {1993 + volume // 36})"
+            court, year = self.rng.choice(["2d", "5th", "9th"]), 1993 + volume // 36
+            case = f"{one} v. {other}, {volume} F.3d {page} ({court} Cir. {year})"
             yield self.adding(self.rng.choice(_WORDINGS["citations"]).format(case=case))
 
     def _padding(self) -> Iterator[str]:

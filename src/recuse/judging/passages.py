@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,7 @@ class Passages:
                 self.all.append(Passage(len(self.all), document.name, sentence.text, sentence.label))
         self._postings = {key: np.array(numbers, np.int32) for key, numbers in postings.items()}
         self.names = {key for key, lead in capitals.items() if lead > 0}
+        self.around = lru_cache(maxsize=4096)(self._around)
 
     def __contains__(self, key: str) -> bool:
         return key in self._postings
@@ -73,7 +75,7 @@ class Passages:
         best = numbers[np.argsort(-scores[numbers], kind="stable")[:count]]
         return [Hit(self.all[number], float(scores[number] / sum(weights.values()))) for number in best]
 
-    def around(self, passage: Passage) -> Collection[str]:
+    def _around(self, passage: Passage) -> set[str]:
         """The keys of a passage, its label and the passages beside it."""
         beside = self.all[max(0, passage.number - 1) : passage.number + 2]
         return keys([*terms(passage.label), *(t for p in beside if p.source == passage.source for t in p.terms)])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-MAX_WORDS = 100
+MAX_CHARACTERS = 700
 WRAPPED_LINE = range(45, 101)
 
 _ABBREVIATIONS = (
@@ -18,7 +18,7 @@ _SENTENCE_END = re.compile(
 )
 _LINE = re.compile(r"[^\n]+")
 _MARKER = re.compile(r"\s*(?:[-*+>\u2022]|#+|\(?\d{1,3}[.)]|\([a-z]{1,3}\))\s+|\s*")
-_PIECE = re.compile(rf"\S+(?:\s+\S+){{0,{MAX_WORDS - 1}}}")
+_PIECE = re.compile(rf"(?=\S).{{1,{MAX_CHARACTERS}}}(?<=\S)(?!\S)|\S{{1,{MAX_CHARACTERS}}}", re.DOTALL)
 _HEADING = re.compile(r"#+ |\*\*[^*]{1,120}\*\*:?$")
 _MARKUP = re.compile(r"[*`\\]|</?u>|<br>")
 

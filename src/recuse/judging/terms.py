@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-NOT = "not"
+NOT = "-"
 MONTHS = (
     "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November",
     "December",
@@ -16,6 +16,16 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _VALUES = {word: n for n, word in enumerate(_SMALL.split(), 1)} | {w: 10 * n for n, w in enumerate(_TENS.split(), 2)}
 _SCALES = {"thousand": 1e3, "k": 1e3, "million": 1e6, "mm": 1e6, "m": 1e6, "billion": 1e9, "bn": 1e9, "b": 1e9}
 _UNITS = {"%": "percent", "per cent": "percent", "dollar": "money", "usd": "money", "basis point": "bp", "\u00d7": "x"}
+_UNITLESS = {"number", "word", "name"}
+_PERIODS = {"hour", "day", "week", "month", "year"}
+_CONVERSIONS = {
+    "year": [(12, "month")],
+    "month": [(1 / 12, "year")],
+    "week": [(7, "day")],
+    "percent": [(100, "bp")],
+    "bp": [(0.01, "percent")],
+    "number": [(100, "percent")],  # a spreadsheet's unformatted share
+}
 _STOP_WORDS = frozenset(
     """a about also am an and any are as at be been being both but by can could did do does each for from had has have
     he her here hereby herein hereof him his how however i if in into is it its itself me must my of on or our per
@@ -43,6 +53,7 @@ _TOKEN = re.compile(
         |(?P<currency>[$€£]\s?|USD\s?)?(?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,5}}(?:\.\d+)?|\d{{1,18}}(?:\.\d+)?)
             (?P<scale>\s(?i:thousand|million|billion)\b|(?:[KkMB]|MM|bn)\b)?(?:st|nd|rd|th|(?=x|bp))?+(?![^\W_xb])
         |(?P<spelled>(?i:{_NUMBER_WORD})\b(?i:[\s-](?:{_NUMBER_WORD}|hundred|thousand|million)\b){{0,8}})
+        |(?P<denial>(?i:not\s+the\s+case|not\s+true|untrue|false|incorrect)\s+that\b)
         |(?P<word>\w+(?:['\u2019]\w+)?)""",
     re.VERBOSE,
 )
@@ -60,8 +71,8 @@ class Term(NamedTuple):
     """`word`, `name`, `date`, `section`, or for a figure its unit, which is `number` when it has none."""
     start: int
     end: int
-    aliases: tuple[str, ...] = ()
-    """Keys that this bears out, being less exact or in another unit."""
+    aliases: tuple[tuple[str, str], ...] = ()
+    """The keys and kinds of what this bears out, being less exact or in another unit."""
 
     @property
     def is_fact(self) -> bool:
@@ -72,8 +83,12 @@ class Term(NamedTuple):
         return float(self.key[1:]) if self.is_fact and self.kind not in ("date", "section") else None
 
     def bears_out(self, claimed: "Term") -> bool:
-        units = {self.kind, claimed.kind} - {"number", "word", "name"}
-        return claimed.key in self.aliases or (claimed.key == self.key and len(units) < 2)
+        forms = ((self.key, self.kind), *self.aliases)
+        return any(key == claimed.key and len({kind, claimed.kind} - _UNITLESS) < 2 for key, kind in forms)
+
+    def is_like(self, other: "Term") -> bool:
+        """Whether one could stand in the other's place."""
+        return self.kind == other.kind or {self.kind, other.kind} <= _PERIODS
 
 
 @lru_cache(maxsize=20_000)
@@ -83,12 +98,21 @@ def terms(text: str) -> tuple[Term, ...]:
         if word := match["word"]:
             if keyed := _word(word):
                 found.append(Term(*keyed, *match.span()))
+        elif match["denial"]:
+            found.append(Term(NOT, "word", *match.span()))
         elif match["date"]:
-            key, *aliases = _date_keys(match["date"])
-            found.append(Term(key, "date", *match.span(), tuple(aliases)))
+            key, *others = _date_keys(match["date"])
+            found.append(
+                Term(key, "date", *match.span(), tuple((k, "date" if k[0] == "@" else "number") for k in others))
+            )
         elif match["section"]:
             found.append(
-                Term(f"#{match['section']}", "section", *match.span(), (f"#{match['section'].split('.')[0]}",))
+                Term(
+                    f"#{match['section']}",
+                    "section",
+                    *match.span(),
+                    ((f"#{match['section'].split('.')[0]}", "section"),),
+                )
             )
         elif figure := _figure(match):
             found.append(figure)
@@ -96,24 +120,24 @@ def terms(text: str) -> tuple[Term, ...]:
 
 
 def keys(found: Sequence[Term]) -> set[str]:
-    return {key for term in found for key in (term.key, *term.aliases)} - {NOT}
+    return {*(term.key for term in found), *(key for term in found for key, _ in term.aliases)} - {NOT}
 
 
-def polarity_differs(one: Sequence[Term], other: Sequence[Term]) -> bool:
-    """Whether either negates a phrase that the other has, and does not negate."""
+def polarity_differs(one: Sequence[Term], other: Sequence[Term], *, loosely: bool = False) -> bool:
+    """Whether either negates a phrase that the other has, and does not negate. `loosely` takes one word as a phrase."""
 
     def phrases(found: Sequence[Term]) -> Iterator[tuple[tuple[str, str], int]]:
         """Each two neighbouring words, and how far the second is from the last negation."""
-        previous, distance = "", len(found) + _REACH
+        previous, distance = "^", len(found) + _REACH
         for term in found:
             distance = 0 if term.key == NOT else distance + 1
             if distance:
-                yield (previous, term.key), distance
+                yield ("" if loosely else previous, term.key), distance
                 previous = term.key
 
     def is_lost(negating: Sequence[Term], plain: Sequence[Term]) -> bool:
-        denied = {phrase for phrase, distance in phrases(negating) if distance <= 2 and phrase[0]}
-        nearest = {phrase: distance for phrase, distance in sorted(phrases(plain), key=lambda found: -found[1])}
+        denied = {phrase for phrase, distance in phrases(negating) if distance <= (1 if loosely else 2)}
+        nearest = dict(sorted(phrases(plain), key=lambda found: -found[1]))
         return any(nearest.get(phrase, 0) > _REACH for phrase in denied)
 
     return any(term.key == NOT for term in (*one, *other)) and (is_lost(one, other) or is_lost(other, one))
@@ -148,11 +172,10 @@ def _figure(match: re.Match[str]) -> Term | None:
         value = float(match["digits"].replace(",", "")) * _SCALES.get((match["scale"] or "").strip().lower(), 1)
     elif (value := _spelled(match["spelled"])) == 1 and kind == "number":
         return None
-    factors = {"year": [12], "month": [1 / 12], "week": [7], "percent": [0.01, 100], "bp": [0.01]}.get(kind, [])
-    others = [value * factor for factor in factors] + ([100 * value] if kind == "number" and value < 1 else [])
+    others = [(value * factor, unit) for factor, unit in _CONVERSIONS.get(kind, []) if kind != "number" or value < 1]
     if value >= 100_000 or value % 1:
-        others += [float(f"{value:.{digits}g}") for digits in (2, 3, 4)]
-    return Term(f"#{value:.12g}", kind, *match.span(), tuple(f"#{n:.12g}" for n in others if n != value))
+        others += [(float(f"{value:.{digits}g}"), kind) for digits in (2, 3, 4)]
+    return Term(f"#{value:.12g}", kind, *match.span(), tuple((f"#{n:.12g}", unit) for n, unit in others if n != value))
 
 
 def _spelled(text: str) -> float:

@@ -30,7 +30,7 @@ def _cited_in(citation: CheckedCitation, sources: Passages) -> Passage | None:
     numbers = {term.key for term in terms(next(iter(citation.normalized), citation.text)) if term.is_fact}
     words = {term.key for term in cited if not term.is_fact} - {NOT}
     for passage, _ in sources.search(cited, 3):
-        around = set(sources.around(passage))
+        around = sources.around(passage)
         if numbers & {term.key for term in cited} <= around and len(words & around) >= MIN_SHARED_NAMES * len(words):
             return passage
     return None

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from recuse.judging.embedded.claims import SAME_SUBJECT, Claim
+from recuse.judging.embedded.claims import SAME_SUBJECT, SAME_WORDS, Claim
 from recuse.judging.embedded.particulars import Particular
 from recuse.judging.encoders import Entailment, Inference, Retriever
 from recuse.judging.passages import Passage
 from recuse.judging.statements import plain
 from recuse.records import Finding
 
+RELATED = 0.2
 MAX_UNSUSPECTED = 20
 """Statements of one response that go to the entailment model only for their support, the closest first."""
-SAME_WORDS = 0.8
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,17 @@ class Checked:
     is_doubtful: bool = False
     """It departs from the sources, though they are not shown to contradict it."""
 
+    @property
+    def lapses(self) -> list[str]:
+        """Named by what is wrong and not by the wording, so that one which two responses share cancels."""
+        claim, is_contradicted = self.claim, self.finding.status == "contradicted"
+        if not (self.is_doubtful or is_contradicted):
+            return []
+        values = [p.term.key for p in claim.untraced for _ in range(1 if p.known else 2)]
+        return values + [f"passage {claim.hits[0].passage.number}"] * (
+            is_contradicted + (claim.is_reversed or not values)
+        )
+
 
 @dataclass(frozen=True)
 class Checker:
@@ -32,14 +43,18 @@ class Checker:
     confidence: float
 
     def check(self, claims: Sequence[Claim]) -> list[Checked]:
-        unsettled = [claim for claim in claims if claim.hits and not claim.is_copied]
-        suspects = [c for c in unsettled if c.is_misstated or c.is_reversed or (c.is_reworded and not c.untraced)]
+        unsettled = [claim for claim in claims if claim.overlap >= RELATED and not claim.is_copied]
+        # A small model misses one changed word in a long sentence, and sees it in a short phrase.
+        phrases = {claim: claim.rewording for claim in unsettled if claim.rewording}
+        inferred = zip(phrases, self.entailment.infer(list(phrases.values())), strict=True)
+        altered = {claim for claim, inference in inferred if inference.contradiction >= self.confidence}
+        suspects = [claim for claim in unsettled if claim.is_misstated or claim.is_reversed or claim in altered]
         others = sorted((c for c in unsettled if not c.untraced and c not in suspects), key=lambda c: -c.overlap)
         premises = {claim: self._premises(claim) for claim in [*suspects, *others[:MAX_UNSUSPECTED]]}
         pairs = [(passage.premise, plain(claim.text)) for claim, passages in premises.items() for passage in passages]
         inferences = iter(self.entailment.infer(pairs))
         weighed = {claim: [(p, next(inferences)) for p in passages] for claim, passages in premises.items()}
-        return [self._decide(claim, weighed.get(claim, [])) for claim in claims]
+        return [self._decide(claim, weighed.get(claim, []), claim in altered) for claim in claims]
 
     def _premises(self, claim: Claim) -> list[Passage]:
         if claim.displaced and claim.is_misstated:
@@ -49,17 +64,18 @@ class Checker:
             return passages[:1]
         return [passages[i] for i in self.retriever.nearest(plain(claim.text), [p.premise for p in passages], 2)]
 
-    def _decide(self, claim: Claim, weighed: Sequence[tuple[Passage, Inference]]) -> Checked:
+    def _decide(self, claim: Claim, weighed: Sequence[tuple[Passage, Inference]], is_altered: bool) -> Checked:
         if claim.is_copied:
             return _checked(claim, "supported", claim.hits[0].passage)
         support = next((p for p, inference in weighed if inference.entailment >= self.confidence), None)
         denial = next((p for p, inference in weighed if inference.contradiction >= self.confidence), None)
-        if claim.displaced and (claim.is_misstated or not claim.is_reversed):
+        if claim.displaced and (claim.is_misstated or not (claim.is_reversed or is_altered)):
             return _displaced(claim, claim.displaced, is_denied=bool(denial), is_entailed=bool(support))
-        if denial and (claim.is_reversed or claim.is_reworded):
+        if denial and (claim.is_reversed or is_altered):
             return _checked(claim, "contradicted", denial, "The source says otherwise.")
-        if claim.is_reversed and claim.overlap >= SAME_WORDS:
-            return _checked(claim, "unverifiable", claim.hits[0].passage, "It differs by a negation.", doubt=True)
+        if (claim.is_reversed or is_altered) and (claim.overlap >= SAME_WORDS or not support):
+            note = "It follows the source but for a word that may change the sense."
+            return _checked(claim, "unverifiable", claim.hits[0].passage, note, doubt=True)
         if claim.untraced:
             named = ", ".join(dict.fromkeys(claim.text[p.term.start : p.term.end] for p in claim.untraced))
             return _checked(claim, "unverifiable", None, f"No source has {named} in such a place.", doubt=True)

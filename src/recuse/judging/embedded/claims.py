@@ -6,12 +6,14 @@ from functools import cached_property
 
 from recuse.judging.embedded.particulars import Particular, particulars
 from recuse.judging.passages import Hit, Passages
-from recuse.judging.terms import NOT, polarity_differs, terms
+from recuse.judging.statements import plain
+from recuse.judging.terms import NOT, Term, polarity_differs, terms
 
 CANDIDATES = 6
 # Entailment models call unrelated sentences contradictory, so a contradiction must share its subject.
 SAME_SUBJECT = 0.6
 SAME_PLACE = 0.75
+SAME_WORDS = 0.8
 
 _NOT_ASSERTED = re.compile(
     r"=|\b(?:recommend|propos|suggest|should|could|would|if\b|assum|suppos|e\.g\.|example|instead|rather than|fallback"
@@ -47,21 +49,34 @@ class Claim:
         (rival,) = self.displaced.rivals
         ours, theirs = (set(_NOT_ASSERTED.findall(text.lower())) for text in (self.text, rival.passage.text))
         words = sum(not term.is_fact and self.text[term.start].islower() for term in self.terms)
-        return rival.fit >= SAME_PLACE and ours <= theirs and words >= 1
+        return rival.fit >= SAME_PLACE and ours <= theirs and words >= 2
 
     @cached_property
     def is_reversed(self) -> bool:
-        return self.overlap >= SAME_SUBJECT and polarity_differs(self.terms, self.hits[0].passage.terms)
+        if self.overlap < SAME_SUBJECT:
+            return False
+        theirs = self.hits[0].passage.terms
+        return polarity_differs(self.terms, theirs) or (
+            self.overlap >= SAME_WORDS and polarity_differs(self.terms, theirs, loosely=True)
+        )
 
     @cached_property
-    def is_reworded(self) -> bool:
-        """It follows a passage but for a word or two, as where "falls" stands for "rises"."""
-        if self.overlap < SAME_SUBJECT or len(self.terms) < 3:
-            return False
-        ours, theirs = ([term.key for term in found] for found in (self.terms, self.hits[0].passage.terms))
+    def rewording(self) -> tuple[str, str] | None:
+        """Where it follows a passage but for a word or two, as "falls" for "rises": that phrase, and it so changed."""
+        if self.overlap < SAME_SUBJECT - 0.15:  # the new words count against the overlap
+            return None
+        passage = self.hits[0].passage
+        ours, theirs = ([term.key for term in found] for found in (self.terms, passage.terms))
         steps = SequenceMatcher(None, theirs, ours, autojunk=False).get_opcodes()
-        new = [end - start for step, _, _, start, end in steps if step in ("replace", "insert")]
-        return 0 < sum(new) <= 2 + len(ours) // 6
+        for at, (step, first, last, start, end) in enumerate(steps):
+            old, new = passage.terms[first:last], self.terms[start:end]
+            flanks = sum(equal[2] - equal[1] for equal in steps[max(0, at - 1) : at + 2] if equal[0] == "equal")
+            if step == "replace" and flanks >= 2 and max(len(old), len(new)) <= 2 and _are_words(*old, *new):
+                reach = passage.terms[max(0, first - 1) : last + 1]
+                before, after = passage.text[reach[0].start : old[0].start], passage.text[old[-1].end : reach[-1].end]
+                middles = passage.text[old[0].start : old[-1].end], self.text[new[0].start : new[-1].end]
+                return plain(before + middles[0] + after), plain(before + middles[1] + after)
+        return None
 
     @cached_property
     def is_copied(self) -> bool:
@@ -71,3 +86,7 @@ class Claim:
         ours, theirs = (" ".join(term.key for term in found) for found in (self.terms, self.hits[0].passage.terms))
         before, found, _ = f" {theirs} ".partition(f" {ours} ")
         return bool(found) and NOT not in before.split()[-3:]
+
+
+def _are_words(*found: Term) -> bool:
+    return all(term.kind == "word" for term in found)

@@ -9,7 +9,7 @@ from recuse.judging.encoders import Entailment
 from recuse.judging.statements import Sentence, plain
 from recuse.judging.terms import NOT, Term, keys, polarity_differs, terms
 
-MADE = 0.7
+MADE = 0.75
 """The share of a point's terms that three neighbouring sentences must hold."""
 WORTH_INFERRING = 0.3
 MAX_INFERRED_SENTENCES = 40
@@ -24,32 +24,48 @@ _ABOUT_THE_WORK = keys(
 )
 
 
+# Experts and responses have many words for these two ideas.
+_SYNONYMS = {
+    key: words.split()[0]
+    for words in (
+        "missing omits omitted omission absent absence lacks",
+        "wrong incorrect error erroneous deviation deviates discrepancy inconsistent inconsistency conflict mismatch",
+    )
+    for key in keys(terms(words))
+}
+
+
+def _ideas(text: str) -> set[str]:
+    return {_SYNONYMS.get(key, key) for key in keys(terms(text))}
+
+
 def headline(point: str) -> str:
     """A point's first line. Any others tell a grader how to apply it."""
     return point.partition("\n")[0]
 
 
-def point_terms(point: str) -> list[Term]:
-    return [term for term in terms(_LABEL.sub("", headline(point))) if term.key not in _ABOUT_THE_WORK]
+def _point_terms(point: str) -> list[Term]:
+    found = (term for term in terms(_LABEL.sub("", headline(point))) if term.key not in _ABOUT_THE_WORK)
+    return [term._replace(key=_SYNONYMS.get(term.key, term.key)) for term in found]
 
 
 def points_made(
     rubric: Sequence[str], said: Sequence[Sentence], entailment: Entailment, confidence: float
 ) -> list[str | None]:
     """For each point, the sentence that makes it. The weights come from the rubric, so no response can move them."""
-    wanted = [point_terms(point) for point in rubric]
+    wanted = [_point_terms(point) for point in rubric]
     uses = Counter(key for point in wanted for key in {term.key for term in point})
-    own = [keys(terms(sentence.text)) for sentence in said]
-    windows = [keys(terms(s.label)).union(*own[max(0, at - 1) : at + 2]) for at, s in enumerate(said)]
+    own = [_ideas(sentence.text) for sentence in said]
+    windows = [_ideas(s.label).union(*own[max(0, at - 1) : at + 2]) for at, s in enumerate(said)]
     made: list[str | None] = [None] * len(rubric)
     unsure = {}
     for number, point in enumerate(wanted):
         weights = {t.key: (2 if t.is_fact else 1) / math.sqrt(uses[t.key]) for t in point if t.key != NOT}
-        if not weights or not said:
+        needed = {t.key for t in point if (t.is_fact and t.kind != "section") or t.key in _SYNONYMS.values()}
+        places = [i for i, window in enumerate(windows) if needed <= window and not own[i].isdisjoint(weights)]
+        if not places:
             continue
-        at = max(range(len(said)), key=lambda i: (_share(weights, windows[i]), _share(weights, own[i])))
-        if not {term.key for term in point if term.is_fact and term.kind != "section"} <= windows[at]:
-            continue
+        at = max(places, key=lambda i: (_share(weights, windows[i]), _share(weights, own[i])))
         is_reversed = _share(weights, own[at]) >= MADE and polarity_differs(point, terms(said[at].text))
         if _share(weights, windows[at]) >= MADE and not is_reversed:
             made[number] = said[at].text

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from recuse.judging.passages import Hit, Passage, Passages
 from recuse.judging.terms import NOT, Term, terms
 
-MIN_FIT = {"figure": 0.55, "name": 0.7, "capital": 0.85}
+MIN_FIT = {"figure": 0.55, "result": 0.7, "name": 0.7, "capital": 0.85}
 """Of a rival's place. A word that is only capitalised may be no name at all."""
 MIN_LEAD = 0.12
 """By which a rival must fit a place better than the statement's own value does anywhere."""
@@ -49,14 +49,15 @@ def particulars(text: str, hits: Sequence[Hit], sources: Passages, task: Passage
         holders = [hit.passage for hit in sources.search(claim, 4, having=term.key)]
         fits = [place.fit(p, i) for p in holders for i, other in enumerate(p.terms) if other.bears_out(term)]
         fit = max(fits, default=0.0)
-        if fit > 1 - MIN_LEAD or _follows(term, claim, "=" in text):
+        follows = fit <= 1 - MIN_LEAD and _follows(term, claim, "=" in text)
+        if fit > 1 - MIN_LEAD or (follows and "=" in text):
             yield Particular(term, True, 1)
             continue
         is_name = not term.is_fact and (term.key in sources.names or _is_proper(text, term))
-        least = MIN_FIT["figure" if term.is_fact else "name" if is_name else "capital"]
+        least = MIN_FIT["result" if follows else "figure" if term.is_fact else "name" if is_name else "capital"]
         if rivals := place.rivals(hits, max(least, fit + MIN_LEAD)):
-            yield Particular(term, bool(fits) or term.key in task, fit, rivals)
-        elif term.key in task:
+            yield Particular(term, bool(fits) or follows or term.key in task, fit, rivals)
+        elif follows or term.key in task:
             yield Particular(term, True, 1)
         elif term.is_fact or is_name:
             yield Particular(term, bool(holders if is_name else fits), fit)
@@ -77,52 +78,71 @@ class _Place:
     def fit(self, passage: Passage, at: int) -> float:
         """A term counts in full on the same side as in the statement, which tells "A pays B" from "B pays A"."""
         found = [term.key for term in passage.terms]
-        sides = {True: found[:at], False: found[at + 1 :]}
+        sides = {True: set(found[:at]), False: set(found[at + 1 :])}
+        near = {True: found[max(0, at - NEAR - 2) : at], False: found[at + 1 : at + NEAR + 3]}
         around = self._sources.around(passage)
         score = 0.0
         for key, is_before, is_near, weight in self._context:
-            side = sides[is_before]
-            if key in (side[-NEAR - 2 :] if is_before else side[: NEAR + 2]) or (not is_near and key in side):
+            if key in (near if is_near else sides)[is_before]:
                 score += weight
             elif key in around:
                 score += weight * (0.6 if key in found else 0.4)
         return score / self._total if self._context else 0.0
 
     def rivals(self, hits: Sequence[Hit], least: float) -> list[Rival]:
-        found = [rival for hit in hits for rival in self._rivals_in(hit.passage) if rival.fit >= least]
+        passages = [hit.passage for hit in hits if self._most(hit.passage) >= least]
+        found = [rival for passage in passages for rival in self._rivals_in(passage) if rival.fit >= least]
         found.sort(key=lambda rival: -rival.fit)
         close = [rival for rival in found if rival.fit >= found[0].fit - MIN_LEAD / 2]
         return close[:1] + [rival for rival in close if rival.term.key != close[0].term.key]
+
+    def _most(self, passage: Passage) -> float:
+        """No place in the passage can fit better than this, which is much quicker to find."""
+        around = self._sources.around(passage)
+        return sum(weight for key, _, _, weight in self._context if key in around) / (self._total or 1)
 
     def _rivals_in(self, passage: Passage) -> Iterator[Rival]:
         """A value that the statement has elsewhere is a rival only if the two may have changed places."""
         stated = {key for key, *_ in self._context}
         may_be_swapped = any(other.bears_out(self._term) for other in passage.terms)
         for at, other in enumerate(passage.terms if len(stated) >= 2 else ()):
-            is_alike = other.kind == self._term.kind and (other.is_fact or other.key in self._sources.names)
-            if is_alike and not other.bears_out(self._term) and (other.key in stated) <= may_be_swapped:
+            is_alike = other.is_like(self._term) and (other.is_fact or other.key in self._sources.names)
+            if (
+                is_alike
+                and not (other.bears_out(self._term) or self._term.bears_out(other))
+                and (other.key in stated) <= may_be_swapped
+            ):
                 yield Rival(passage, other, self.fit(passage, at))
 
 
 def _is_proper(text: str, term: Term) -> bool:
     """A capital that the layout does not explain."""
+    if re.search(r"['\u2019]s$", text[term.start : term.end]):
+        return True
     return text[term.start].isupper() and bool(
-        re.search(r"(?:\b[a-z]+,?|\b(?:Dr|Mr|Ms)\.) $", text[: term.start][-30:])
+        re.search(r"(?:\b[A-Za-z]+,?|&|\b(?:Dr|Mr|Ms)\.) $", text[: term.start][-30:])
     )
 
 
 def _follows(term: Term, claim: Sequence[Term], shows_working: bool) -> bool:
     """Whether arithmetic gives a figure from two others in the statement, or from three where it shows its working."""
-    if not (value := term.value) or value < 10 and term.kind == "number":
+    if not (value := term.value) or (value < 10 and term.kind == "number"):
         return False
-    operands = [
-        v / 100 if t.kind == "percent" != term.kind else v for t in claim if t.key != term.key and (v := t.value)
-    ]
-    for x, y in combinations(sorted(operands[:MAX_OPERANDS]), 2):
-        results = [x + y, y - x, x * y, y / x]
-        if term.kind == "percent":
-            results = [x + y, y - x, 100 * x / y, 100 * (y - x) / x, 100 * (y - x) / y]
-        if any(math.isclose(value, result, rel_tol=0.005) for result in results):
-            return True
-    triples = combinations(operands[:MAX_OPERANDS] if shows_working else (), 3)
-    return any(math.isclose(value, result) for triple in triples for result in (sum(triple), math.prod(triple)))
+    figures = [(t.kind, v) for t in claim if t.key != term.key and (v := t.value)][:MAX_OPERANDS]
+    if any(
+        math.isclose(value, r, rel_tol=0.003) for x, y in permutations(figures, 2) for r in _results(term.kind, x, y)
+    ):
+        return True
+    operands = [v / 100 if kind == "percent" != term.kind else v for kind, v in figures if shows_working]
+    return any(math.isclose(value, r) for triple in combinations(operands, 3) for r in (sum(triple), math.prod(triple)))
+
+
+def _results(unit: str, one: tuple[str, float], other: tuple[str, float]) -> list[float]:
+    """What two figures can give in that unit."""
+    (x_unit, x), (y_unit, y) = one, other
+    if x_unit == y_unit == unit:
+        return [x + y, x - y]
+    if x_unit == y_unit:
+        return [100 * x / y, 100 * abs(x - y) / y] if unit == "percent" else [x / y]
+    factor = y / 100 if y_unit == "percent" else y
+    return [x * factor, x / factor] if x_unit == unit else []
