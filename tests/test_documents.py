@@ -1,5 +1,8 @@
+import ctypes
+import io
 from email.message import EmailMessage
 
+import pypdfium2 as pdfium
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,12 +40,14 @@ def test_a_docx_keeps_tracked_changes_comments_and_tables(tmp_path):
     assert "| {deleted: Parking} | 5 |" in text
 
 
-def test_a_workbook_shows_figures_as_excel_does_and_formulas_that_have_no_value(tmp_path):
+def test_a_workbook_shows_figures_as_formatted_hidden_cells_and_formulas_that_have_no_value(tmp_path):
     book = Workbook()
     book.active.append(["Rate", "Sum", "Twice"])
     book.active.append([0.125, 1500000, "=B2*2"])
     book.active["A2"].number_format, book.active["B2"].number_format = "0.0%", '"$"#,##0'
     book.create_sheet("Notes").append(["Second sheet"])
+    book["Notes"].sheet_state = "hidden"
+    book.active.row_dimensions[2].hidden = book.active.column_dimensions["B"].hidden = True
     book.save(tmp_path / "a.xlsx")
     text = read_document(tmp_path / "a.xlsx").text
     assert "| 12.5% | $1,500,000 | =B2*2 |" in text
@@ -72,6 +77,38 @@ def test_a_pdf_is_read_and_a_scan_is_refused_though_its_pages_are_stamped(shared
     assert "LIBERTY MUTUAL" in read_document(shared / "citations/altered-brief/rosario_brief.pdf").text
     with pytest.raises(BadInput, match=r"scanned-filing\.pdf cannot be read: it is a scan"):
         read_document(shared / "citations/scanned-filing.pdf")
+
+
+def filing(*pages):
+    """A PDF of stamped pages, each with `text`, a `picture` or `nothing` under its stamp."""
+    pdf = pdfium.PdfDocument.new()
+    for number, kind in enumerate(pages, 1):
+        page = pdf.new_page(612, 792)
+        lines = [f"Case 1:22-cv-1 Document 3 Page {number}"]
+        lines += [f"The tenant shall pay the rent of month {n} to the landlord on time." for n in range(30)] * (
+            kind == "text"
+        )
+        for row, line in enumerate(lines):
+            text = pdfium.raw.FPDFPageObj_NewTextObj(pdf, b"Helvetica", 11)
+            pdfium.raw.FPDFText_SetText(text, (ctypes.c_ushort * (len(line) + 1))(*map(ord, line)))
+            pdfium.raw.FPDFPageObj_Transform(text, 1, 0, 0, 1, 72, 770 - 20 * row)
+            pdfium.raw.FPDFPage_InsertObject(page, text)
+        if kind == "picture":
+            picture = pdfium.PdfImage.new(pdf)
+            picture.set_bitmap(pdfium.PdfBitmap.new_native(8, 8, pdfium.raw.FPDFBitmap_Gray))
+            picture.set_matrix(pdfium.PdfMatrix().scale(612, 750))
+            page.insert_obj(picture)
+        page.gen_content()
+    pdf.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def test_a_stamp_does_not_pass_for_a_pages_text(tmp_path):
+    assert "rent of month 29" in read(tmp_path, "a.pdf", filing("text", "nothing"))
+    with pytest.raises(BadInput, match="scan, with no text of its own on page 3"):
+        read(tmp_path, "a.pdf", filing("text", "text", "picture"))
+    with pytest.raises(BadInput, match="on pages 1, 2"):
+        read(tmp_path, "a.pdf", filing("nothing", "nothing"))
 
 
 @pytest.mark.parametrize(

@@ -89,9 +89,9 @@ def _decoded(content: bytes) -> str:
 
 def _converted(content: bytes) -> str:
     try:
-        return anydoc.to_markdown_bytes(with_hidden_content(content), ocr="reject")
+        text = anydoc.to_markdown_bytes(with_hidden_content(content), ocr="reject")
     except anydoc.NeedsOcrError as error:
-        raise BadInput(f"it is a scan ({error}). Run OCR on it, and give recuse the text.") from error
+        raise _scan(error.pages) from error
     except anydoc.EncryptedError as error:
         raise BadInput("it has a password. Save a copy without one.") from error
     except anydoc.UnsupportedError as error:
@@ -99,3 +99,14 @@ def _converted(content: bytes) -> str:
         raise BadInput(f"it is empty, damaged or of an unknown kind. Save it as one of {kinds}.") from error
     except anydoc.ConvertError as error:
         raise BadInput(f"{error}.") from error
+    if anydoc.format_from_bytes(content) == "pdf":
+        from recuse.formats.scans import scanned_pages
+
+        if pages := scanned_pages(content):
+            raise _scan(pages)
+    return text
+
+
+def _scan(pages: list[int]) -> BadInput:
+    listed = ", ".join(map(str, pages[:10])) + ", ..." * (len(pages) > 10)
+    return BadInput(f"it is a scan, with no text of its own on page{'s' * (len(pages) > 1)} {listed}. Run OCR on it.")

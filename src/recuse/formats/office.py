@@ -1,6 +1,6 @@
 """Writes into an Office file's text what the converter would drop, and a lawyer needs.
 
-That is tracked changes and comments in a docx, and in an xlsx the formulas whose values were never calculated.
+That is tracked changes and comments in a docx, and in an xlsx what is hidden and the formulas that have no value.
 """
 
 import io
@@ -17,9 +17,9 @@ MAX_PARTS = 10_000
 
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "inserted", "moveFrom": "deleted"}
 _WORD_PART = re.compile(r"word/(document\d*|footnotes|endnotes)\.xml")
-_SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
+_SHEET_PART = re.compile(r"xl/(workbook|worksheets/[^/]+)\.xml")
 _TRACKED = re.compile(rb"[<:](?:ins|del|moveTo|moveFrom|commentReference)\b")
-_UNCALCULATED = re.compile(rb"</f>\s*(?:</c>|<v\s*/>|<v></v>)")
+_UNSHOWN = re.compile(rb"</f>\s*(?:</c>|<v\s*/>|<v></v>)| hidden=\"[1t]|idden\"")
 _COMMENTS = "word/comments.xml"
 
 
@@ -56,9 +56,11 @@ def _rewritten(archive: zipfile.ZipFile, name: str) -> bytes | None:
         _show_changes(root)
         if _COMMENTS in archive.namelist():
             _show_comments(root, _parsed(archive.read(_COMMENTS)))
-    elif _SHEET_PART.fullmatch(name) and _UNCALCULATED.search(xml := archive.read(name)):
+    elif _SHEET_PART.fullmatch(name) and _UNSHOWN.search(xml := archive.read(name)):
         root = _parsed(xml)
         _show_formulas(root)
+        for element in root.iter(*(_tag(root, name) for name in ("row", "col", "sheet"))):
+            etree.strip_attributes(element, "hidden", "state")
     else:
         return None
     return bytes(etree.tostring(root))

@@ -31,7 +31,7 @@ class Checked:
         if not (self.is_doubtful or is_contradicted):
             return []
         values = [p.term.key for p in claim.untraced for _ in range(1 if p.known else 2)]
-        return values + [f"passage {claim.hits[0].passage.number}"] * (
+        return values + [f"passage {self.passage and self.passage.number}"] * (
             is_contradicted + (claim.is_reversed or not values)
         )
 
