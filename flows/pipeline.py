@@ -1,24 +1,28 @@
 """The whole pipeline. DVC skips each stage that is up to date."""
 
+from contextlib import suppress
 from typing import Any
 
-from prefect import flow
+from prefect import State, flow
 
 from recuse.errors import Halted
-from recuse.stages import STAGES
+from recuse.stages import STAGES, endings
 from recuse.workspace import Workspace
 from tasks.pipeline import push_results, run_stage, version_data
+from tasks.reporting import conclude, is_deployed, turn
 
 
 @flow(name="recuse", flow_run_name="{profile}", persist_result=False)
-def pipeline(profile: str = "default", overrides: dict[str, Any] | None = None) -> None:
+def pipeline(profile: str = "default", overrides: dict[str, Any] | None = None) -> State[Any]:
+    """Prepare, evaluate, train, diagnose, gate, rank and publish."""
     workspace = Workspace.find()
-    with workspace.lock():
+    with turn(workspace, profile, overrides) as operations:
+        if is_deployed() and (held := endings.held(workspace, profile)):
+            return conclude(held, profile, operations)
         version_data(workspace, profile, overrides or {})
-        try:
+        with suppress(Halted):
             for stage in STAGES:
                 run_stage(workspace, stage)
-        except Halted:
-            push_results(workspace)  # so that other clones get the halt
-            raise
-        push_results(workspace)
+        state = conclude(endings.of_pipeline(workspace), profile, operations)
+        push_results(workspace)  # after a halt too, so that other clones get it
+        return state

@@ -2,24 +2,25 @@
 
 import hashlib
 import logging
+import re
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from typing import Any
 
 import yaml
 
 from recuse.errors import RecuseError
 from recuse.files import write_text
-from recuse.processes import child_process
+from recuse.redaction import redact
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def _repository(workspace: Workspace, doing: str) -> Iterator[Any]:
+def repository(workspace: Workspace, doing: str) -> Iterator[Any]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
@@ -29,7 +30,7 @@ def _repository(workspace: Workspace, doing: str) -> Iterator[Any]:
             repo.scm_context.quiet = True
             yield repo
     except (DvcException, OSError) as error:
-        raise RecuseError(f"DVC could not {doing}: {error}") from error
+        raise RecuseError(redact(f"DVC could not {doing}: {error}")) from error
 
 
 def _has_remote(repo: Any) -> bool:
@@ -58,7 +59,7 @@ def restore_data(workspace: Workspace) -> None:
     if wanted is None or (files and seen.exists() and seen.read_text(encoding="utf-8") == wanted):
         return
     target = [str(workspace.root / "data.dvc")]
-    with _repository(workspace, "restore data/") as repo:
+    with repository(workspace, "restore data/") as repo:
         if files and not repo.status(target):
             return
         for path in files:
@@ -74,22 +75,41 @@ def restore_data(workspace: Workspace) -> None:
 
 
 def commit_data(workspace: Workspace) -> None:
-    with _repository(workspace, "add data/") as repo:
+    with repository(workspace, "add data/") as repo:
         repo.add(str(workspace.data))
     write_text(workspace.state / "data-version", str(data_hash(workspace)))
 
 
 def push(workspace: Workspace) -> None:
-    with _repository(workspace, "push to its remote") as repo:
+    with repository(workspace, "push to its remote") as repo:
         if _has_remote(repo):
             logger.info("Pushed %d files to the DVC remote.", repo.push(run_cache=True))
 
 
-def reproduce(workspace: Workspace, stage: str) -> bool:
-    """Have DVC run one stage if it is out of date, and say whether that succeeded."""
-    command = [sys.executable, "-m", "dvc", "repro", "--single-item", stage]
-    with child_process(command, {}, cwd=workspace.root, stdout=subprocess.PIPE, text=True) as process:
-        for line in process.stdout:  # mostly DVC's advice on git
-            if line.startswith("Stage '"):
-                logger.info("%s: %s", stage, "restored from the cache" if "is cached" in line else "unchanged")
-        return bool(process.wait() == 0)
+def reproduce(workspace: Workspace, name: str, run: Callable[[], None]) -> None:
+    """Has DVC bring one stage up to date. Where DVC would start `recuse stage NAME`, it calls `run` instead.
+
+    That saves each stage the seconds that its libraries take to load. A command that the user changed is started.
+    """
+    from dvc.exceptions import ReproductionError
+    from dvc.stage import run as running
+
+    start, ran = running.cmd_run, []
+
+    def run_here(stage: Any, **options: Any) -> None:
+        ran.append(name)
+        if re.fullmatch(rf"(PATH=\S+ )?recuse stage {name}", str(stage.cmd)):
+            run()
+        else:
+            start(stage, **options)
+
+    with repository(workspace, f"reproduce {name}") as repo, chdir(workspace.root):
+        running.cmd_run = run_here
+        try:
+            changed = repo.reproduce(name, single_item=True)
+        except ReproductionError as error:
+            raise error.__cause__ or error from None
+        finally:
+            running.cmd_run = start
+    if not ran:
+        logger.info("%s: %s", name, "restored from the cache" if changed else "unchanged")

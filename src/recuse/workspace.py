@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from recuse.errors import BadInput, RecuseError
+from recuse.errors import BadInput, Halted, RecuseError
 
 # Tells the stages that a run starts that the run holds the lock for them.
 _LOCK_VARIABLE = "RECUSE_HELD_LOCK"
+_NEARLY_FULL = 50 * 2**20
 
 
 def template() -> Path:
@@ -71,7 +73,7 @@ class Workspace:
         return self.root / "state" / "workspace.lock"
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, *, wait: bool = False) -> Iterator[None]:
         """The operating system releases the lock when its holder dies, so it is never stale."""
         path = self._lock_file
         if self.held_by_caller:
@@ -80,11 +82,11 @@ class Workspace:
         holder = path.with_suffix(".holder")
         path.parent.mkdir(exist_ok=True)
         try:
-            held = FileLock(path).acquire(timeout=1)
+            held = FileLock(path).acquire(timeout=-1 if wait else 1, poll_interval=0.2)
         except Timeout:
             who = holder.read_text(encoding="utf-8") if holder.exists() else "another process"
             raise RecuseError(f"This workspace is held by {who}. Wait for it to end, or stop it.") from None
-        with held:
+        with held, self._blaming_a_full_disk():
             command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
             holder.write_text(f"process {os.getpid()} ({command})", encoding="utf-8")
             os.environ[_LOCK_VARIABLE] = str(path)
@@ -92,3 +94,17 @@ class Workspace:
                 yield
             finally:
                 del os.environ[_LOCK_VARIABLE]
+
+    @contextmanager
+    def _blaming_a_full_disk(self) -> Iterator[None]:
+        """Each library fails in its own way on a full disk, and few of them say so."""
+        try:
+            yield
+        except Exception as error:
+            free = shutil.disk_usage(self.root).free
+            if free >= _NEARLY_FULL or isinstance(error, BadInput | Halted):
+                raise
+            raise RecuseError(
+                f"The disk that holds {self.root} is full, with {free / 2**20:.0f} MB free. "
+                f"Make room, and run again to go on from here. What failed: {error}"
+            ) from error

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recuse.cli import citations, data, guard, halts, judging, pipeline, ranking, review
+from recuse.cli import citations, data, guard, halts, judging, pipeline, ranking, review, serve, study
 from recuse.cli.output import Json, command
 
 app = typer.Typer(
@@ -30,9 +30,10 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")], as_json: Json =
 
 
 app.command()(pipeline.run)
+app.command()(serve.serve)
 app.command()(halts.status)
 app.command()(pipeline.stage)
-for commands in (guard, citations, judging, ranking, review):
+for commands in (guard, citations, judging, ranking, review, study):
     app.add_typer(commands.app)
 app.add_typer(data.app, name="data")
 app.add_typer(halts.app, name="halt")

@@ -10,6 +10,7 @@ from recuse.cli.guard_text import describe_scores
 from recuse.cli.output import Result
 from recuse.files import read_record
 from recuse.ranking.board import Board, Gain, Standing
+from recuse.stages.endings import HEADLINES
 from recuse.stages.outputs import Outputs, RunNote
 from recuse.workspace import Workspace
 
@@ -28,9 +29,9 @@ def summarise(workspace: Workspace, result: Result) -> None:
         "report": str(note.report) if note.report else None,
         "leaderboard": board.model_dump(mode="json") if board else None,
         "published": str(note.published) if note.published else None,
+        "promotion": note.promotion.model_dump(mode="json") if note.promotion else None,
     }
-    headline = "Published." if note.status == "published" else "Unchanged: this board is already published."
-    blocks = [note.message or headline]
+    blocks = [note.message or HEADLINES[note.status]]
     if note.audit:
         is_earlier = note.halt and note.adapter_step == note.halt.last_healthy_step
         blocks.append(
@@ -38,6 +39,8 @@ def summarise(workspace: Workspace, result: Result) -> None:
         )
     if board:
         blocks.append(_standings(board))
+    if note.promotion:
+        blocks.append(note.promotion.reason)
     result.text = "\n" + "\n\n".join([*blocks, _commands(workspace, outputs, note)])
 
 

@@ -19,9 +19,14 @@ def select_profile(workspace: Workspace, profile: str, overrides: dict[str, Any]
 
 
 def reproduce(workspace: Workspace, stage: str) -> None:
-    """Raises here what the stage raised in its own process."""
-    if versioning.reproduce(workspace, stage):
-        return
-    note = Outputs(workspace).read_note()
-    kind = {error.exit_status: error for error in (BadInput, Halted)}.get(note.exit_status, RecuseError)
-    raise kind(note.message or f"The {stage} stage did not finish. DVC gives the cause above.")
+    """Raises what the stage raised, also where `dvc.yaml` gives it a process of its own."""
+    from recuse.stages.execute import execute
+
+    try:
+        versioning.reproduce(workspace, stage, lambda: execute(workspace, stage))
+    except RecuseError as error:
+        note = Outputs(workspace).read_note()
+        if type(error) is not RecuseError or not note.message:
+            raise
+        kind = {kind.exit_status: kind for kind in (BadInput, Halted)}.get(note.exit_status, RecuseError)
+        raise kind(note.message) from error

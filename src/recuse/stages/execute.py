@@ -1,57 +1,91 @@
 """Runs one stage: under the workspace lock, as a child of the MLflow run that `configure` opened."""
 
 import logging
+import sys
 import time
+from contextlib import chdir, suppress
 from importlib import import_module
 
 from recuse.errors import Halted, Observed, RecuseError
-from recuse.stages import configure
+from recuse.exhibits import TrackingFailed, reaching_mlflow
+from recuse.files import write_record
+from recuse.redaction import redact
+from recuse.stages import STAGES, configure, overview
 from recuse.stages.context import Stage
-from recuse.stages.outputs import Outputs
-from recuse.tracking import Run, Status, Tracker
+from recuse.stages.outputs import Outputs, RunNote
+from recuse.tracking import Status, Tracker
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
 _STATUSES: dict[type, str] = {Halted: "halted", Observed: "observed"}
-_ENDINGS: dict[type, Status] = {KeyboardInterrupt: "KILLED", Observed: "FINISHED"}
 
 
-def execute(workspace: Workspace, name: str) -> None:
-    outputs, started = Outputs(workspace), time.monotonic()
-    with workspace.lock():
-        open_runs: list[Run] = []
+def execute(workspace: Workspace, name: str, outputs: Outputs | None = None) -> None:
+    outputs, started = outputs or Outputs(workspace), time.monotonic()
+    with workspace.lock(), chdir(workspace.root):
+        stage = None
         try:
-            tracker = Tracker(workspace)
-            if name == "configure":
-                outputs.note.unlink(missing_ok=True)
-                tracker.close_abandoned()
-                configure.resolve(workspace, outputs)
-            profile, settings = configure.read_resolved(outputs)
-            parent = _parent(tracker, outputs, profile)
-            child = tracker.start(name, parent.id)
-            open_runs += [child, parent]
-            import_module(f"recuse.stages.{name}").run(Stage(workspace, outputs, profile, settings, child, parent))
+            with reaching_mlflow():
+                stage = _open(workspace, name, outputs)
+                import_module(f"recuse.stages.{name}").run(stage)
+                stage.run.close("FINISHED")
+                if name == STAGES[-1]:
+                    _close(stage, "FINISHED")
         except BaseException as error:
-            outputs.update_note(
-                status=_STATUSES.get(type(error), "failed"),
-                message=str(error) if isinstance(error, RecuseError) else f"The {name} stage failed: {error!r}",
-                exit_status=error.exit_status if isinstance(error, RecuseError) else 1,
-            )
-            for run in open_runs:
-                run.tag({"recuse.status": outputs.read_note().status})
-                run.close(_ENDINGS.get(type(error), "FAILED"))
-            raise
-        child.close("FINISHED")
+            failure = _explained(name, error)
+            with suppress(Exception):  # whatever stopped the stage may stop this too, and is the error to report
+                _record(stage, outputs, failure)
+            if failure is error:
+                raise
+            raise failure from error
+    if "torch" in sys.modules:
+        import_module("recuse.hardware").release_memory()
     logger.info("%s: done in %.0f s", name, time.monotonic() - started)
 
 
-def _parent(tracker: Tracker, outputs: Outputs, profile: str) -> Run:
-    """The open parent run. A stage that is run on its own, after that has closed, opens another."""
+def _open(workspace: Workspace, name: str, outputs: Outputs) -> Stage:
+    if name == "configure":
+        outputs.note.unlink(missing_ok=True)
+    tracker = Tracker(workspace)
+    if name == "configure":
+        tracker.close_abandoned()
+        configure.resolve(workspace, outputs)
+    profile, settings = configure.read_resolved(outputs)
     note = outputs.read_note()
-    if note.run_id and note.status == "running":
-        return tracker.run(note.run_id)
-    parent = tracker.start(profile)
-    outputs.note.unlink(missing_ok=True)
-    outputs.update_note(run_id=parent.id)
-    return parent
+    # A stage that is run on its own, after the last pass has ended, opens another.
+    open_id = note.run_id if note.status == "running" else None
+    parent = tracker.run(open_id) if open_id else tracker.start(profile)
+    stage = Stage(workspace, outputs, profile, settings, tracker.start(name, parent.id), parent)
+    if not open_id:
+        write_record(outputs.note, RunNote(run_id=parent.id))
+        overview.describe_start(stage)
+    if name not in ("configure", "prepare"):
+        overview.name_datasets(stage)
+    return stage
+
+
+def _explained(name: str, error: BaseException) -> BaseException:
+    if isinstance(error, RecuseError) or not isinstance(error, Exception):
+        return error
+    if not isinstance(error, OSError):
+        logger.error("The %s stage met an error that recuse does not know.", name, exc_info=error)
+    return RecuseError(redact(f"The {name} stage failed: {type(error).__name__}: {error}"))
+
+
+def _record(stage: Stage | None, outputs: Outputs, error: BaseException) -> None:
+    status, is_known = _STATUSES.get(type(error), "failed"), isinstance(error, RecuseError)
+    message = redact(str(error)) if is_known else "The run was stopped."
+    outputs.update_note(status=status, message=message, exit_status=getattr(error, "exit_status", 1))
+    if stage and not isinstance(error, TrackingFailed):  # the next run closes what is left open
+        ending: Status = "FINISHED" if status == "observed" else "FAILED" if is_known else "KILLED"
+        stage.run.tag({"recuse.status": status})
+        stage.run.close(ending)
+        _close(stage, ending)
+
+
+def _close(stage: Stage, ending: Status) -> None:
+    try:
+        overview.describe_end(stage)
+    finally:
+        stage.parent.close(ending)

@@ -31,6 +31,15 @@ class Diagnosis(Record):
     curve: Curve | None = None
 
 
+class Promotion(Record):
+    """Where a published adapter stands in the model registry."""
+
+    model: str
+    number: int
+    is_champion: bool
+    reason: str
+
+
 class RunNote(Record):
     """How the current pass through the pipeline stands. DVC reports only that a stage failed."""
 
@@ -44,11 +53,12 @@ class RunNote(Record):
     reward_check: RewardCheck | None = None
     report: Path | None = None
     published: Path | None = None
+    promotion: Promotion | None = None
 
 
 class Outputs:
-    def __init__(self, workspace: Workspace) -> None:
-        folder = workspace.artifacts
+    def __init__(self, workspace: Workspace, folder: Path | None = None) -> None:
+        self.folder = folder = folder or workspace.artifacts
         self.settings = workspace.root / "settings.yaml"
         self.train_rows = folder / "prepare/train.jsonl"
         self.heldout_rows = folder / "prepare/heldout.jsonl"

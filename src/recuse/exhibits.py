@@ -1,0 +1,52 @@
+"""Datasets, curves, tables and plots on an MLflow run."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric
+from mlflow.exceptions import MlflowException
+
+from recuse.errors import RecuseError
+from recuse.files import file_hash
+from recuse.redaction import redact
+from recuse.tracking import Run
+
+
+class TrackingFailed(RecuseError):
+    pass
+
+
+@contextmanager
+def reaching_mlflow() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        raise TrackingFailed(redact(str(error))) from None
+
+
+def log_dataset(run: Run, path: Path, context: str) -> None:
+    """A file of rows, by its hash and size. Its text is not sent."""
+    with path.open("rb") as rows:
+        profile = json.dumps({"num_rows": sum(1 for _ in rows)})
+    dataset = Dataset(path.stem, file_hash(path)[:12], "local", json.dumps({"uri": str(path)}), profile=profile)
+    run.client.log_inputs(run.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])])
+
+
+def log_curves(run: Run, curves: Mapping[str, Mapping[int, float | None]]) -> None:
+    now = int(time.time() * 1000)
+    points = ((name, step, value) for name, curve in curves.items() for step, value in curve.items())
+    metrics = [Metric(name, value, now, step) for name, step, value in points if value is not None]
+    run.client.log_batch(run.id, metrics=metrics)
+
+
+def log_table(run: Run, rows: Sequence[Mapping[str, Any]], name: str) -> None:
+    if rows:
+        run.client.log_table(run.id, {column: [row[column] for row in rows] for column in rows[0]}, name)
+
+
+def log_figure(run: Run, figure: Any, name: str) -> None:
+    run.client.log_figure(run.id, figure, name)

@@ -1,0 +1,117 @@
+"""Registers a published adapter, and decides whether it takes the `champion` alias.
+
+It must be no worse than the champion on the held-out rows, and have an Elo gain on it whose interval is above zero.
+Until there is a champion, the base model stands in for one.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from recuse.config import Settings
+from recuse.config.judges import LocalContestant
+from recuse.data.datasets import read_problems
+from recuse.diagnostics.audit import grade, score
+from recuse.errors import BadInput
+from recuse.files import read_record, read_records, write_records
+from recuse.judging.recusal import CHECKPOINT
+from recuse.ranking.board import Board
+from recuse.ranking.results import Gain
+from recuse.records import Problem, Response
+from recuse.registry import CHAMPION, Registry
+from recuse.stages.context import Stage
+from recuse.stages.outputs import Diagnosis, Promotion
+
+
+def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
+    registry = Registry(stage.run, stage.profile)
+    version, champion = registry.register(board.training_id, stage.outputs.adapter, stage.settings), registry.champion()
+    number, name = int(version.version), f"Version {version.version} of {registry.name}"
+    trial = f"board {edition.name} against {champion.version if champion else 'base'}"
+
+    def outcome(is_champion: bool, why: str) -> Promotion:
+        reason = f"{name} is {'' if is_champion else 'not '}the champion: {why}."
+        return Promotion(model=registry.name, number=number, is_champion=is_champion, reason=reason)
+
+    if champion and int(champion.version) == number:
+        return outcome(True, version.tags.get("recuse.why", "the alias was set by hand"))
+    # This also leaves alone an alias that someone moved back by hand.
+    if version.tags.get("recuse.trial") == trial:
+        return outcome(False, version.tags["recuse.why"] if version.tags["recuse.won"] == "no" else "it was replaced")
+    if champion is None:
+        audit = read_record(stage.outputs.diagnosis, Diagnosis).audit
+        won, why = decide(
+            "the base model", audit.after.balanced_accuracy, audit.before.balanced_accuracy, board.gain_on_base
+        )
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                won, why = _challenge(stage, f"version {champion.version}", registry.download(champion, Path(scratch)))
+            except BadInput as error:  # no judge is free, or the champion's base model is gone
+                return outcome(False, f"it cannot be tried against version {champion.version}. {error}".rstrip("."))
+    if won:
+        registry.crown(version)
+    registry.tag(version, {"recuse.why": why, "recuse.won": "yes" if won else "no", "recuse.trial": trial})
+    return outcome(won, why)
+
+
+def decide(holder: str, own: float, other: float, gain: Gain | None) -> tuple[bool, str]:
+    scores = f"it scores {own:.3f} on the held-out rows, and {holder} {other:.3f}"
+    if own < other:
+        return False, scores
+    if gain is None or gain.low is None:
+        return False, f"{scores}, and too few match-ups were judged to give its Elo gain an interval"
+    return gain.low > 0, f"{scores}, and its Elo gain is {gain.elo:+.0f} ({gain.low:.0f} to {gain.high:.0f})"
+
+
+def _challenge(stage: Stage, holder: str, folder: Path) -> tuple[bool, str]:
+    """The champion answers today's rows with its own model and prompt. Nothing is judged for a worse challenger."""
+    from recuse.training.policy import Policy
+
+    theirs, problems = read_record(folder / "settings.json", Settings), read_problems(stage.outputs.heldout_rows)
+    answers = read_records(stage.outputs.checkpoint_responses, Response)
+    rivals = Policy(theirs.model, theirs.prompt, folder).answer(problems, CHAMPION)
+    own, other = (score(grade(problems, each)).balanced_accuracy for each in (answers, rivals))
+    stage.parent.log_metrics({"champion": {"heldout_score": other}})
+    gain = None if own < other else _gain(stage, theirs, problems, answers + rivals, folder / "champion-verdicts.jsonl")
+    return decide(holder, own, other, gain)
+
+
+def _gain(
+    stage: Stage, theirs: Settings, problems: list[Problem], responses: list[Response], file: Path
+) -> Gain | None:
+    from recuse.ranking.api import rank
+    from recuse.ranking.pairing import play
+    from recuse.stages.contest import Contest
+
+    settings = with_champion(stage.settings, theirs)
+    with Contest(replace(stage, settings=settings), problems, responses) as contest:
+        ids = [problem.id for problem in problems]
+        verdicts = play(contest.judge, ids, [CHAMPION, CHECKPOINT], settings.rating, settings.judge_seed)
+        contest.finish(verdicts)
+    write_records(file, verdicts)
+    stage.parent.attach(file)
+    gain = rank(verdicts, bases={CHECKPOINT: CHAMPION}, prior_games=settings.rating.prior_games).checkpoints[0].gain
+    stage.parent.log_metrics({"gain_on_champion": gain.model_dump() if gain else None})
+    return gain
+
+
+def with_champion(settings: Settings, theirs: Settings) -> Settings:
+    """The champion as the only other contestant. Its labs, and the judges that rewarded it, recuse as they did then."""
+    rewarders = theirs.rating.trained_against.get(CHECKPOINT, [])
+    rewarders = [*rewarders, theirs.reward.judge] if theirs.reward.uses_judge and theirs.reward.judge else rewarders
+    models = [
+        model for name in rewarders for model in (theirs.judges[name].models if name in theirs.judges else [name])
+    ]
+    rating = {
+        "latecomers": [],
+        "bases": theirs.rating.bases | settings.rating.bases,
+        "trained_against": settings.rating.trained_against | {CHAMPION: models},
+    }
+    return settings.model_copy(
+        update={
+            "contestants": {CHAMPION: LocalContestant(model=theirs.model.name)},
+            "labs": theirs.labs | settings.labs,
+            "rating": settings.rating.model_copy(update=rating),
+        }
+    )
