@@ -51,7 +51,7 @@ def write_dataset(data: Path, name: str, problems: Sequence[Problem], responses:
 
     def stored(problem: Problem) -> Problem:
         if file := files.get(problem.documents):
-            return _StoredProblem(**dict(problem) | {"documents": (), "shared_documents": file})
+            return _StoredProblem.model_validate(dict(problem) | {"documents": (), "shared_documents": file})
         return problem
 
     write_records(path, map(stored, problems))
