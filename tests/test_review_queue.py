@@ -4,6 +4,7 @@ from itertools import islice
 
 import pytest
 from review_support import ACCEPT, critical, enrol, join, matchup, site_at, stock, verdict_on
+from sqlalchemy import select
 
 from recuse.errors import BadInput
 from recuse.review import desk
@@ -12,7 +13,7 @@ from recuse.review.queue import next_assignment
 from recuse.review.ratings import pair_values
 from recuse.store.answers import Answers
 from recuse.store.database import reading
-from recuse.store.queue import find_assignment, release
+from recuse.store.queue import QUEUE, find_assignment, release
 from recuse.store.reviewers import Reviewer, Reviewers
 from recuse.store.reviews import read_reviews, save_review
 
@@ -120,6 +121,17 @@ def test_nobody_votes_blind_on_a_task_after_seeing_the_judges_view_of_it(tmp_pat
     assert person.http.get(assisted).status_code == 404
     assert "cannot vote on it blind" in person.save(blind, 422, outcome="b")["error"]
     assert [r.answers.outcome for r in read_reviews(site.database) if r.mode == "blind"] == ["a"]
+
+
+def test_a_reviewer_who_may_take_nothing_does_not_use_up_the_random_order(tmp_path):
+    site = site_at(tmp_path, "review.random_share=1")
+    stock(site, *(matchup(0, models=("one", f"other {number}")) for number in range(10)))
+    person = join(site, "One")
+    person.next()
+    Reviewers(site.database).change("One", mode="blind")
+    assert person.next() is None
+    with reading(site.database) as connection:
+        assert len(connection.execute(select(QUEUE).where(QUEUE.c.mode == "blind", QUEUE.c.sampled)).all()) == 1
 
 
 def test_whoever_has_had_the_study_page_cannot_review_blind(tmp_path):

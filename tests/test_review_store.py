@@ -6,11 +6,11 @@ from alembic import command
 from alembic.config import Config
 from review_support import enrol, join, matchup, site_at, stock, verdict_on
 from sqlalchemy import create_engine
+from support import invoke
 
 from recuse.files import write_records
 from recuse.records import Halt
-from recuse.review.intake import take_in
-from recuse.review.pulled import store_pulled
+from recuse.stages.outputs import Outputs
 from recuse.store.database import reading
 from recuse.store.halts import Halts
 from recuse.store.matchups import load_matchup, matchup_id
@@ -60,16 +60,17 @@ def test_only_a_hash_of_a_secret_is_stored(tmp_path):
     assert secret.encode() not in (tmp_path / "state/recuse.db").read_bytes()
 
 
-def test_pulled_verdicts_are_reviewable_only_beside_the_texts_that_were_judged(tmp_path, caplog):
-    site, judged = site_at(tmp_path), [matchup(0), matchup(1)]
-    verdicts, problems, responses = (tmp_path / name for name in "vpr")
-    write_records(verdicts, map(verdict_on, judged))
-    write_records(problems, [comparison.problem for comparison in judged])
+def test_pulled_verdicts_are_reviewable_only_beside_the_texts_that_were_judged(workspace):
+    files, judged = Outputs(workspace), [matchup(0), matchup(1)]
+    write_records(files.verdicts, map(verdict_on, judged))
+    write_records(files.heldout_rows, [comparison.problem for comparison in judged])
+    write_records(files.contestant_responses, [comparison.a for comparison in judged])
     later_run = judged[1].b.model_copy(update={"text": "A later checkpoint's answer."})
-    write_records(responses, [judged[0].a, judged[0].b, judged[1].a, later_run])
-    assert store_pulled(site.database, [verdicts, tmp_path / "absent"], problems, [responses]) == 1
-    assert "1 verdicts in artifacts/ cannot be reviewed" in caplog.text
-    assert store_pulled(site.database, [verdicts], problems, [responses]) == 0
-    assert take_in(site) == 1
-    person = join(site, "One")
+    write_records(files.checkpoint_responses, [judged[0].b, later_run])
+    for _ in range(2):
+        done = invoke("review", "list")
+        assert "Match-ups: 1 in no practice area." in done.stdout
+        assert "1 verdicts in artifacts/ cannot be reviewed" in done.stderr
+    person = join(site := site_at(workspace.root), "One")
     assert "The second summary of 0." in person.read(person.next())
+    assert rows(site, "SELECT count(*) FROM verdicts") == [(1,)]

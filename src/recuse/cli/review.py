@@ -214,6 +214,7 @@ def study(
         from recuse.review.study import build_study
 
         site = find_site(profile, overrides, judge)
+        _queued(site)
         sorted_now = sort_disagreements(site, judge) if sort or judge else {}
         found = build_study(site)
         result.data, result.text = found.model_dump(mode="json") | sorted_now, describe_study(found)

@@ -23,13 +23,11 @@ def find_site(profile: str | None = None, overrides: Sequence[str] | None = None
     from recuse.workspace import Workspace
 
     court, here = Court.find(profile, overrides or (), [judge] if judge else []), Path.cwd()
-    states = (
-        state
+    judged = (
+        Workspace(here, state)
         for state in (here / "state", here / "judged/state")
-        for name in (FILE, SERVER_NOTE)
-        if (state / name).exists()
+        if (state / FILE).exists() or (state / SERVER_NOTE).exists()
     )
-    judged = (Workspace(here, state) for state in states)
     if not (workspace := court.workspace or next(judged, None)):
         raise BadInput(f"{here} is not in a workspace, nor where `recuse judge` wrote its verdicts. Go to either.")
     return Site(workspace, court.settings)

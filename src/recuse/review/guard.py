@@ -13,13 +13,13 @@ from recuse.review.site import Site
 from recuse.store.reviewers import Reviewers
 
 COOKIE = "recuse_review"
+_STATIC = "/static/"
 MAX_BODY_BYTES = 1_000_000
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
-    "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -39,12 +39,13 @@ class Guard:
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app = app
         self._reviewers = Reviewers(site.database)
-        self._public_host = urlsplit(site.settings.review.url or "").netloc
+        self._public_host = urlsplit(site.settings.review.url or "").netloc.removesuffix(":443")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
+                caching = "max-age=600" if scope["path"].startswith(_STATIC) else "no-store"
+                MutableHeaders(scope=message).update({**HEADERS, "Cache-Control": caching})
             await send(message)
 
         if scope["type"] == "http":
@@ -55,10 +56,10 @@ class Guard:
     async def _refusal(self, request: Request) -> Response | None:
         headers, path, writes = request.headers, request.scope["path"], request.method not in ("GET", "HEAD")
         if writes and not self._is_from_own_page(request):
-            return refusal(403, "This request did not come from the review app's own pages.")
+            return refusal(403, "This request is not from the app's own pages. Behind a proxy, check review.url.")
         if writes and ("transfer-encoding" in headers or int(headers.get("content-length", 0)) > MAX_BODY_BYTES):
             return refusal(413, f"A request must state its length, of at most {MAX_BODY_BYTES:,} bytes.")
-        if path == "/signin" or path.startswith("/static/"):
+        if path == "/signin" or path.startswith(_STATIC):
             return None
         secret = request.cookies.get(COOKIE, "")
         request.state.reviewer = await run_in_threadpool(self._reviewers.holding, secret)

@@ -21,11 +21,12 @@ WEIGHTS = {"split": 1.0, "flipped": 1.0, "critical": 0.8, "close": 0.7, "identic
 def signals(verdicts: Sequence[Verdict], close_margin: float) -> dict[str, float]:
     """From 0 to 1, each reason to ask a person, given each judge's verdict on one match-up."""
     results = {{"a": v.model_a, "b": v.model_b}.get(v.outcome, (v.outcome,)) for v in verdicts}
-    margins = [abs(v.margin) for v in verdicts if v.margin is not None and v.outcome != "both_bad"]
+    is_critical = any(finding.critical for verdict in verdicts for finding in verdict.findings)
+    margins = [abs(v.margin) for v in verdicts if v.margin is not None and v.outcome != "both_bad" and not is_critical]
     found = {
         "split": len(results) > 1,
         "flipped": any(verdict.flipped for verdict in verdicts),
-        "critical": any(finding.critical for verdict in verdicts for finding in verdict.findings),
+        "critical": is_critical,
         "close": max((1 - margin / close_margin / 2 for margin in margins if margin < close_margin), default=0),
     }
     return {name: float(strength) for name, strength in found.items() if strength}

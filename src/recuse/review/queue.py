@@ -81,6 +81,8 @@ class _Choice:
             self._connection.execute(QUEUE.update().where(self._in_mode, this), {"sampled": True})
             if entry.seats < self._seats and self._first(self._open.where(this)):
                 return entry
+            if not entry.seats:  # it waits for someone who may take it, and the sample must not run far ahead
+                break
         return None
 
     def best(self, pair_values: Mapping[str, float]) -> Row[Any] | None:
