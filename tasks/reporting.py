@@ -34,8 +34,7 @@ def is_deployed() -> bool:
 def turn(workspace: Workspace, profile: str, overrides: dict[str, Any] | None = None) -> Iterator[OperationsSettings]:
     """A deployment's run waits for the workspace. Its failure is notified without the error, which can quote data."""
     operations = load_settings(workspace.configs, profile, overrides).operations
-    for handler in logger.handlers:
-        handler.addFilter(_redact)
+    redact_logs()
     try:
         with workspace.lock(wait=is_deployed()):
             load_keys(operations)
@@ -44,6 +43,11 @@ def turn(workspace: Workspace, profile: str, overrides: dict[str, Any] | None = 
         if is_deployed():
             _notify(operations, f"{flow_run.flow_name}: {profile} failed", "The run's page has the cause.")
         raise
+
+
+def redact_logs() -> None:
+    for handler in logger.handlers:
+        handler.addFilter(_redact)
 
 
 def _redact(record: logging.LogRecord) -> bool:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from recuse.errors import BadInput, Halted, RecuseError
 
 # Tells the stages that a run starts that the run holds the lock for them.
-_LOCK_VARIABLE = "RECUSE_HELD_LOCK"
+LOCK_VARIABLE = "RECUSE_HELD_LOCK"
 _NEARLY_FULL = 50 * 2**20
 
 
@@ -66,16 +66,16 @@ class Workspace:
 
     @property
     def held_by_caller(self) -> bool:
-        return os.environ.get(_LOCK_VARIABLE) == str(self._lock_file)
+        return os.environ.get(LOCK_VARIABLE) == str(self.lock_file)
 
     @property
-    def _lock_file(self) -> Path:
+    def lock_file(self) -> Path:
         return self.root / "state" / "workspace.lock"
 
     @contextmanager
     def lock(self, *, wait: bool = False) -> Iterator[None]:
         """The operating system releases the lock when its holder dies, so it is never stale."""
-        path = self._lock_file
+        path = self.lock_file
         if self.held_by_caller:
             yield
             return
@@ -89,11 +89,11 @@ class Workspace:
         with held, self._blaming_a_full_disk():
             command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
             holder.write_text(f"process {os.getpid()} ({command})", encoding="utf-8")
-            os.environ[_LOCK_VARIABLE] = str(path)
+            os.environ[LOCK_VARIABLE] = str(path)
             try:
                 yield
             finally:
-                del os.environ[_LOCK_VARIABLE]
+                del os.environ[LOCK_VARIABLE]
 
     @contextmanager
     def _blaming_a_full_disk(self) -> Iterator[None]:

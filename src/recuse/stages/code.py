@@ -1,6 +1,7 @@
 """A hash of the source behind a stage, which DVC can depend on wherever the package is installed."""
 
 import ast
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -9,15 +10,24 @@ from recuse.records import digest
 _SOURCE_ROOT = Path(__file__).parents[2]
 
 
+@cache
 def _file(module: str) -> Path:
     path = _SOURCE_ROOT.joinpath(*module.split("."))
     return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. Expressions hold no import, and are most of a tree."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
 @cache
 def _imports(module: str) -> set[str]:
     named = set()
-    for node in ast.walk(ast.parse(_file(module).read_bytes())):
+    for node in _statements(ast.parse(_file(module).read_bytes())):
         if isinstance(node, ast.ImportFrom) and node.module:
             named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
         elif isinstance(node, ast.Import):
