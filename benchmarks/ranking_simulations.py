@@ -75,6 +75,7 @@ def coverage(num_tasks, spread_elo, settings, runs):
         found["gaps"].append(np.mean(abs(error[A] - error[B]) <= ratings.gap_reach()[A, B]))
         found["ranks"].append(np.mean((best <= rank) & (rank <= worst)))
         found["if votes were independent"].append(np.mean(abs(error) <= 1.96 * np.sqrt(ratings.by_vote.diagonal())))
+        found["stretch"].append(np.polyfit(truth, ratings.elo, 1)[0])
         found["match-ups"].append(len(scores))
     return {name: np.mean(values) for name, values in found.items()} | {"error": standard_error(found["ratings"])}
 
@@ -160,7 +161,8 @@ def show(title, figures):
 
 def report_coverage(runs):
     for num_tasks in (24, 200):
-        designs = {"all pairs": None, "adaptive, half the match-ups": budget_of(33 * num_tasks)}
+        budgets = (792,) if num_tasks == 24 else (792, 3300)
+        designs = {"all pairs": None} | {f"adaptive, {count} match-ups": budget_of(count) for count in budgets}
         designs["adaptive, to a target"] = RatingSettings(target_elo=80 if num_tasks == 24 else 40)
         for spread in (0, 150):
             for design, settings in designs.items():

@@ -26,8 +26,8 @@ def season(models=FOUNDERS, tasks=TASKS, **settings):
 def test_the_budget_goes_to_the_close_pair_and_no_matchup_is_repeated():
     asked = season()
     assert len(set(asked)) == len(asked) == 4 * 60
-    counts = Counter(pair[1:] for pair in asked[:180])
-    assert counts["base", "twin"] > 120
+    counts = Counter(pair[1:] for pair in season(budget_per_model=150)[:450])
+    assert counts["base", "twin"] > 225
     assert asked == season()
 
 

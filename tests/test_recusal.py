@@ -55,6 +55,8 @@ def test_a_fine_tune_has_the_labs_of_its_whole_line(tmp_path):
     configured = settings("labs.acme=[acme]", "rating.bases={acme/law: Qwen/Qwen3-8B, firm/tuned: acme/law}")
     labs = Bench(configured, models=["firm/tuned", str(tmp_path)]).model_labs
     assert labs == {"firm/tuned": {"acme", "alibaba"}, str(tmp_path): {"acme", "alibaba"}}
+    by_name = settings("contestants.ours.model=google/law", "rating.bases={ours: Qwen/Qwen3-8B}")
+    assert Bench(by_name).model_labs["ours"] == {"google", "alibaba"}
     with pytest.raises(BadInput, match="descends from itself"):
         Bench(settings("rating.bases={x: y, y: x}"), models=["x"])
 

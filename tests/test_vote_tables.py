@@ -109,6 +109,11 @@ def test_a_bad_option_is_refused(table, options, message):
     assert message in run_json("rank", table(HEADER, "1,x,y,a,j"), *options, status=2)["error"]
 
 
+def test_a_length_that_may_have_a_thousands_mark_is_refused(table):
+    with pytest.raises(BadInput, match=r"row 2: length_a: the point in '1\.693'"):
+        rank(table(HEADER + ",length_a,length_b", "1,x,y,a,j,1.693,800"))
+
+
 def test_a_table_with_no_votes_is_refused(table):
     assert run_json("rank", table(HEADER), status=2) == {"error": "There are no votes."}
 

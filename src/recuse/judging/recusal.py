@@ -18,7 +18,7 @@ def base_name(settings: Settings) -> str:
     return PurePosixPath(settings.model.name).name
 
 
-def lineage(model: str, settings: Settings) -> list[str]:
+def _lineage(model: str, settings: Settings) -> list[str]:
     """The model, the one that it was made from, and so on."""
     bases = {name.casefold(): base for name, base in settings.rating.bases.items()}
     line = [model]
@@ -45,8 +45,11 @@ def _listed_labs(model: str, settings: Settings) -> Labs:
 
 
 def labs_of(model: str, settings: Settings) -> Labs:
-    """A model's own labs and those of the models that it descends from, the first of which must have one."""
-    line = lineage(model, settings)
+    return _line_labs(_lineage(model, settings), settings)
+
+
+def _line_labs(line: list[str], settings: Settings) -> Labs:
+    """The labs of a model and of all that it descends from. The earliest must have one."""
     if not _listed_labs(line[-1], settings):
         raise BadInput(
             f"labs: no lab is known for {line[-1]}, so no judge can be shown to be free of it. "
@@ -91,10 +94,15 @@ class Bench:
         ids = dict(models) if isinstance(models, Mapping) else _configured_models(settings)
         if models is not None:
             ids = {name: ids.get(name, name) for name in models}
-        self.model_labs = {name: labs_of(model, settings) if model else Labs() for name, model in ids.items()}
-        self._trainers = {
-            name: self._judges_behind(name, model, trained_against if name == CHECKPOINT else ())
+        # `rating.bases` may know a contestant by its name or by its model id.
+        lines = {
+            name: _lineage(model, settings) + _lineage(name, settings)[1:] if model else []
             for name, model in ids.items()
+        }
+        self.model_labs = {name: _line_labs(line, settings) if line else Labs() for name, line in lines.items()}
+        self._trainers = {
+            name: self._judges_behind([name, *line], trained_against if name == CHECKPOINT else ())
+            for name, line in lines.items()
         }
         self._free = {frozenset(pair): self._free_judges(*pair) for pair in combinations(ids, 2)}
 
@@ -105,11 +113,11 @@ class Bench:
         doubled = int(digest(*match)[:8], 16) < self._settings.rating.double_judged * 16**8
         return drawn[: 1 + doubled]
 
-    def _judges_behind(self, name: str, model: str | None, also: Collection[str]) -> set[str]:
+    def _judges_behind(self, line: list[str], also: Collection[str]) -> set[str]:
         """The judges that rewarded a model or an ancestor of it, and any other judge made of the same models."""
         settings = self._settings
-        line = {ancestor.casefold() for ancestor in [name, *(lineage(model, settings) if model else [])]}
-        listed = [j for key, js in settings.rating.trained_against.items() if key.casefold() in line for j in js]
+        names = {ancestor.casefold() for ancestor in line}
+        listed = [j for key, js in settings.rating.trained_against.items() if key.casefold() in names for j in js]
         rewarders: set[str] = set()
         for judge in [*also, *listed]:
             if judge not in settings.judges and not _listed_labs(judge, settings):

@@ -130,6 +130,8 @@ def _margin(cell: str) -> float:
 
 
 def _length(cell: str) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+        raise ValueError(f"the point in {cell!r} could mark thousands; write a whole number with no mark")
     if (value := number(cell)) < 0:
         raise ValueError(f"{cell} is negative")
     return value

@@ -17,9 +17,10 @@ from recuse.ranking.votes import Floats, Indices
 
 # A normal prior 400 Elo wide places models that have not played, or not each other.
 _RIDGE = (ELO_PER_LOGIT / 400) ** 2
-# Leaving pairs alone once they look far apart would stretch the scale, and the intervals would miss. So every gap
-# gets a share of the mean doubt: this, over the votes per model.
-_ANCHOR = 4
+# Leaving pairs alone once they look far apart stretches the scale, until the intervals miss. So the length of the
+# scale is in doubt too, by this much beside an average model's place, and by more while the votes per model are few.
+_SCALE_DOUBT = 0.22
+_FEW_VOTES = 90
 
 
 class Belief:
@@ -29,7 +30,8 @@ class Belief:
         pairs, pair, counts = np.unique(a * num_models + b, return_inverse=True, return_counts=True)
         games = Games.between(pairs // num_models, pairs % num_models, np.bincount(pair, scores) / counts, counts * 1.0)
         strengths, self._covariance = maximise(games, num_models, np.full(num_models, _RIDGE))
-        self._anchor = _ANCHOR / (1 + len(a) / num_models)
+        scale_doubt = _SCALE_DOUBT * max(1, _FEW_VOTES / max(20, len(a) / num_models)) ** 2
+        self._scale = scale_doubt * np.outer(strengths, strengths) / (strengths @ strengths + 1e-9)
         self._gaps = np.subtract.outer(strengths, strengths)
         self._information = expit(self._gaps) * expit(-self._gaps)
 
@@ -39,8 +41,8 @@ class Belief:
         # Its width and the power of the variance did best in simulation, and matter little.
         doubt = (1 + self._gaps**2 / (28 * variances)) ** -20 / variances**0.75
         np.fill_diagonal(doubt, 0)
-        doubt += self._anchor * doubt.mean()
-        spread = self._covariance @ (np.diag(doubt.sum(axis=1)) - doubt) @ self._covariance
+        weights = np.diag(doubt.sum(axis=1)) - doubt + doubt.sum(axis=1).mean() * self._scale
+        spread = self._covariance @ weights @ self._covariance
         return np.asarray(gap_variances(spread) / (1 / self._information + variances))
 
     def expect(self, a: int, b: int, num_votes: int) -> None:
