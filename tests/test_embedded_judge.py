@@ -1,6 +1,8 @@
 """The embedded judge, on its real models."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from memo_case import LEASE, MATTER, MEMO, SHEET
 from support import problem, settings
 
@@ -119,6 +121,17 @@ def test_a_figure_that_was_cut_off_is_not_called_false(judge):
     assert (verdict.outcome, len(verdict.findings)) == ("tie", 2)
 
 
+SCRAPS = [*MEMO.split(), "\n", "\n\n", "|", "#", "$0", "0%", "=", "Ashby v. Crane", "999 U.S. 1", "§ 4", "Answer: Yes"]
+
+
+@given(st.lists(st.sampled_from(SCRAPS), max_size=12).map(" ".join))
+def test_any_text_gets_a_mirrored_verdict_whose_quotations_are_exact(judge, text):
+    sources = {document.name: document.text for document in MATTER.documents}
+    for finding in compare(judge, text, "").findings:
+        assert finding.claim in text
+        assert finding.evidence is None or finding.evidence in sources[finding.source]
+
+
 def test_a_spreadsheet_is_checked_by_its_rows(judge):
     verdict = compare(judge, SHEET, changed("$1,200", "$1,900", SHEET))
     assert verdict.outcome == "a"
@@ -154,6 +167,12 @@ def test_one_dropped_point_counts_however_long_the_rubric(judge):
         ("States the base rent of $16,000", 1),
         ("The expert's other points.", 0),
     ]
+
+
+def test_repeating_sentences_side_by_side_makes_no_new_point(judge):
+    task = MATTER.model_copy(update={"rubric": ("Links the $48,000 deposit to the sprinkler system",)})
+    shuffled = f"{MEMO} On signing, Tindall shall pay Norwood a security deposit of $48,000."
+    assert compare(judge, MEMO, shuffled, task).outcome == "a"
 
 
 def test_citations_are_checked_against_a_table_of_cases(tmp_path):

@@ -56,7 +56,7 @@ def points_made(
     wanted = [_point_terms(point) for point in rubric]
     uses = Counter(key for point in wanted for key in {term.key for term in point})
     own = [_ideas(sentence.text) for sentence in said]
-    windows = [_ideas(s.label).union(*own[max(0, at - 1) : at + 2]) for at, s in enumerate(said)]
+    windows = _windows(said, own)
     made: list[str | None] = [None] * len(rubric)
     unsure = {}
     for number, point in enumerate(wanted):
@@ -76,6 +76,16 @@ def points_made(
         if inference.contradiction < confidence if is_reversed else inference.entailment >= confidence:
             made[number] = text
     return made
+
+
+def _windows(said: Sequence[Sentence], own: Sequence[set[str]]) -> list[set[str]]:
+    """Each sentence with its heading and neighbours. One that is repeated stands alone, or shuffling could score."""
+    uses = Counter(sentence.text for sentence in said)
+    lent = [ideas if uses[sentence.text] == 1 else set() for sentence, ideas in zip(said, own, strict=True)]
+    return [
+        _ideas(sentence.label).union(*lent[max(0, at - 1) : at + 2]) if lent[at] else own[at]
+        for at, sentence in enumerate(said)
+    ]
 
 
 def _share(weights: dict[str, float], present: set[str]) -> float:
