@@ -4,6 +4,7 @@ python benchmarks/ranking_speed.py LLMFAO_CROWD_COMPARISONS_CSV
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -56,8 +57,12 @@ def large_tables():
         # The jackknife works hardest when there are many tasks that each involve most models.
         for num_votes, num_tasks in ((10**5, 500), (10**6, 500), (10**6, 5000), (10**6, 10**6)):
             large_table(path, num_votes, num_tasks)
+            before = os.times().children_user + os.times().children_system
             took = seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)
-            print(f"recuse rank, {num_votes:,} votes, 200 models, {num_tasks:,} tasks: {took:.1f} s", flush=True)
+            cpu = os.times().children_user + os.times().children_system - before
+            print(
+                f"{num_votes:,} votes, 200 models, {num_tasks:,} tasks: {took:.1f} s ({cpu:.1f} s of CPU)", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -102,7 +102,7 @@ def _fit_group(models: Indices, games: Games, tasks: Indices, prior: float, cova
     if covariate is not None:
         games, drawn = _with_column(games, size, covariate), _with_column(drawn, size, 0.0)
         ridge = np.r_[ridge, _COVARIATE_RIDGE]
-    both = Games(*(np.concatenate(parts, axis=-1) for parts in zip(games, drawn, strict=True)))
+    both = Games._make(np.concatenate(parts, axis=-1) for parts in zip(games, drawn, strict=True))
     parameters, inverse = maximise(both, size, ridge)
     chances = both.chances(parameters)
     # Ties and margins vary less than the wins and losses that the likelihood expects.

@@ -20,6 +20,10 @@ _GROWTH = 0.12
 _PICKS_PER_ROUND = 32
 # An interval from fewer tasks than this is too rough to stop on.
 _FEWEST_TASKS = 20
+# Leaving pairs alone once they look far apart stretches the scale, until the intervals miss. So some votes go to
+# measuring its length, and more while the votes per model are few.
+_SCALE_DOUBT = 0.22
+_FEW_VOTES = 90
 
 
 class Schedule:
@@ -66,7 +70,8 @@ class Schedule:
 
     def _pick(self, allowed: Mask, count: int) -> Iterator[Indices]:
         size, num_tasks = len(allowed), len(self._lots)
-        belief = Belief(size, self._games[1], self._games[2], self._scores)
+        scale_doubt = _SCALE_DOUBT * max(1, _FEW_VOTES / max(20, len(self._scores) / size)) ** 2
+        belief = Belief(size, self._games[1], self._games[2], self._scores, scale_doubt)
         at_once = math.ceil(count / max(_PICKS_PER_ROUND, size))
         while count and (available := allowed & (self._played[:size, :size] < num_tasks)).any():
             values = np.where(available, belief.values() * self._success[:size, :size], -1)

@@ -17,20 +17,16 @@ from recuse.ranking.votes import Floats, Indices
 
 # A normal prior 400 Elo wide places models that have not played, or not each other.
 _RIDGE = (ELO_PER_LOGIT / 400) ** 2
-# Leaving pairs alone once they look far apart stretches the scale, until the intervals miss. So the length of the
-# scale is in doubt too, by this much beside an average model's place, and by more while the votes per model are few.
-_SCALE_DOUBT = 0.22
-_FEW_VOTES = 90
 
 
 class Belief:
     """A normal approximation to the strengths, in logits, which planned votes narrow before they are cast."""
 
-    def __init__(self, num_models: int, a: Indices, b: Indices, scores: Floats) -> None:
+    def __init__(self, num_models: int, a: Indices, b: Indices, scores: Floats, scale_doubt: float = 0) -> None:
+        """`scale_doubt` is the weight on the length of the scale, beside that on an average model's place."""
         pairs, pair, counts = np.unique(a * num_models + b, return_inverse=True, return_counts=True)
         games = Games.between(pairs // num_models, pairs % num_models, np.bincount(pair, scores) / counts, counts * 1.0)
         strengths, self._covariance = maximise(games, num_models, np.full(num_models, _RIDGE))
-        scale_doubt = _SCALE_DOUBT * max(1, _FEW_VOTES / max(20, len(a) / num_models)) ** 2
         self._scale = scale_doubt * np.outer(strengths, strengths) / (strengths @ strengths + 1e-9)
         self._gaps = np.subtract.outer(strengths, strengths)
         self._information = expit(self._gaps) * expit(-self._gaps)
