@@ -126,7 +126,7 @@ def random_reviews(label, seeds, choices):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--worlds", type=int, default=40)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.worlds)
     closure("100 reviews from the queue", seeds, 100, SETTINGS.random_share)
@@ -139,6 +139,7 @@ def main():
         misreading=0.2,
         lapses=0.2,
     )
+    seeds = range(seeds.start, seeds.start + 2 * options.worlds)
     random_reviews("Random reviews", seeds, CHOICES)
     random_reviews("Random reviews that only choose A or B", seeds, "ab")
 

@@ -58,12 +58,13 @@ def try_refitting(cases: Sequence[Case], present: Rule, confidence: float) -> Tr
         rule = fit_rule([case for case in cases if fold_of[case.task] != fold], present)
         held_out = [case for case in cases if fold_of[case.task] == fold]
         attempts += [Attempt(case, decide(present, case.verdict), decide(rule, case.verdict)) for case in held_out]
-    return weigh(attempts, confidence)
+    # Any two folds each help to predict the other, which up to doubles the variance of agreement by chance.
+    return weigh(attempts, confidence, inflation=2)
 
 
-def weigh(attempts: Sequence[Attempt], confidence: float) -> Trial:
+def weigh(attempts: Sequence[Attempt], confidence: float, inflation: float = 1) -> Trial:
     modes = sorted({attempt.case.mode for attempt in attempts}, reverse=True)
-    evidence = [_evidence(mode, [attempt for attempt in attempts if attempt.case.mode == mode]) for mode in modes]
+    evidence = [_evidence(mode, [each for each in attempts if each.case.mode == mode], inflation) for mode in modes]
     evidence.sort(key=lambda each: -each.tasks)
     objection = _objection(evidence, confidence)
     return Trial(evidence=evidence, better=not objection, why=objection or "it agrees better on held-out tasks")
@@ -82,7 +83,7 @@ def _objection(evidence: Sequence[Evidence], confidence: float) -> str | None:
     return next((f"it agrees less with {other.mode} reviews" for other in others if other.after < other.before), None)
 
 
-def _evidence(mode: Mode, attempts: Sequence[Attempt]) -> Evidence:
+def _evidence(mode: Mode, attempts: Sequence[Attempt], inflation: float) -> Evidence:
     before = [attempt.before == attempt.case.choice for attempt in attempts]
     after = [attempt.after == attempt.case.choice for attempt in attempts]
     gains: Counter[str] = Counter()
@@ -91,7 +92,7 @@ def _evidence(mode: Mode, attempts: Sequence[Attempt]) -> Evidence:
     # A judge that only learns which button lawyers press most would pass the test of its gain, but not this one.
     choices: Counter[str] = Counter(attempt.case.choice for attempt in attempts)
     by_chance = np.array([choices[attempt.after] / len(attempts) for attempt in attempts])
-    spread = np.sqrt((by_chance * (1 - by_chance)).sum())
+    spread = np.sqrt(inflation * (by_chance * (1 - by_chance)).sum())
     return Evidence(
         mode=mode,
         reviews=len(attempts),
