@@ -30,3 +30,8 @@ def release_memory() -> None:
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
+
+
+def device_names() -> list[str]:
+    gpus = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
+    return [f"{gpu.name} ({gpu.total_memory / 1e9:.0f} GB)" for gpu in gpus] or [f"no GPU, {os.cpu_count()} CPU cores"]

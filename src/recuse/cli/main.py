@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recuse.cli import citations, data, guard, halts, judging, pipeline, ranking, review, serve, study
+from recuse.cli import citations, data, doctor, guard, halts, judging, pipeline, purge, ranking, review, serve, study
 from recuse.cli.output import Json, command
 
 app = typer.Typer(
@@ -33,6 +33,8 @@ app.command()(pipeline.run)
 app.command()(serve.serve)
 app.command()(halts.status)
 app.command()(pipeline.stage)
+app.command()(doctor.doctor)
+app.command()(purge.purge)
 for commands in (guard, citations, judging, ranking, review, study):
     app.add_typer(commands.app)
 app.add_typer(data.app, name="data")

@@ -58,4 +58,4 @@ def _answer(endpoint: Endpoint, problem: Problem, panel: Panel) -> _Answer:
         return _Answer(text=reply.text, truncated=reply.stop == "truncated")
 
     key = digest(endpoint.identity, endpoint.max_tokens, system, question, brief.fingerprint)
-    return panel.work.once(key, _Answer, ask)
+    return panel.work.once(key, _Answer, ask, problem.id)

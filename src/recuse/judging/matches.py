@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from recuse.errors import RecuseError
@@ -15,6 +15,7 @@ from recuse.judging.workers import Job, run_jobs
 from recuse.providers.line import check_permitted
 from recuse.providers.prices import cost
 from recuse.records import Comparison, Judge, Problem, Response, Value, Verdict
+from recuse.store.claims import POLL_SECONDS
 from recuse.store.matchups import matchup_id
 from recuse.store.verdicts import Verdicts, verdict_key
 
@@ -57,10 +58,10 @@ class Matches:
             judge.agent.chat.line.connect()
         # A task's match-ups run together, while its prefix is in the provider's cache.
         ordered = sorted(waiting.values(), key=lambda entry: entry.comparison.problem.id)
-        jobs = [Job(entry.judge.name, self._panel.workers(entry.judge.name), self._decide, entry) for entry in ordered]
-        made = dict(
-            zip((entry.key for entry in ordered), run_jobs("judging", "match", jobs, self._panel.budget), strict=True)
-        )
+        made = self._run(self._unless_taken, ordered)
+        if taken := [entry for entry in ordered if entry.key not in made]:
+            logger.info("Other workers took %d match-ups. Waiting for them.", len(taken))
+            made |= self._run(self._when_free, taken)
         return [made[entry.key] if isinstance(entry, _Open) else entry for entry in plan]
 
     def estimate(self, matchups: Sequence[Matchup]) -> list[Estimate]:
@@ -88,9 +89,24 @@ class Matches:
                 plan.append(stored or _Open(judge, comparison, key))
         return plan
 
-    def _decide(self, entry: _Open) -> Verdict:
-        verdict = decide(entry.judge, entry.comparison, self._store, entry.key)
+    def _run(self, attempt: Callable[[_Open], Verdict | None], entries: Sequence[_Open]) -> dict[str, Verdict]:
+        jobs = [Job(entry.judge.name, self._panel.workers(entry.judge.name), attempt, entry) for entry in entries]
+        verdicts = run_jobs("judging", "match", jobs, self._panel.budget)
+        return {entry.key: verdict for entry, verdict in zip(entries, verdicts, strict=True) if verdict}
+
+    def _unless_taken(self, entry: _Open) -> Verdict | None:
+        """Null while another process that shares the database is judging it."""
+        with self._panel.work.claim(entry.key) as is_mine:
+            if (stored := self._store.get(entry.key)) or not is_mine:
+                return stored
+            verdict = decide(entry.judge, entry.comparison, self._store, entry.key)
         self.finished.append(verdict)
+        return verdict
+
+    def _when_free(self, entry: _Open) -> Verdict:
+        """The other's verdict, or this one's own if the other fails or dies."""
+        while not (verdict := self._unless_taken(entry)):
+            self._panel.budget.sleep(POLL_SECONDS)
         return verdict
 
 

@@ -41,7 +41,7 @@ class Panel:
         self.settings, self._root = settings, root
         self._trace = trace if settings.judging.traces else None
         self.budget = Budget(settings.judging.max_cost_usd)
-        self.work = Work(engine)
+        self.work = Work(engine, self.budget.sleep)
         self.servers = Servers(settings.judging.mcp_servers)
         self._cases_path = root / settings.judging.cases if settings.judging.cases else None
         self._chats: dict[Endpoint, Chat] = {}

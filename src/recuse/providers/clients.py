@@ -15,10 +15,13 @@ _KEY_VARIABLES = {
 }
 
 
-def api_key(endpoint: Endpoint) -> str | None:
+def key_variable(endpoint: Endpoint) -> str | None:
     """Null where none is needed: a server of one's own, and Bedrock and Vertex with their cloud's credentials."""
-    variable = endpoint.api_key_variable or _KEY_VARIABLES.get(endpoint.provider)
-    if variable is None:
+    return endpoint.api_key_variable or _KEY_VARIABLES.get(endpoint.provider)
+
+
+def api_key(endpoint: Endpoint) -> str | None:
+    if (variable := key_variable(endpoint)) is None:
         return None
     key = os.environ.get(variable, "").strip()
     # The HTTP client would quote an illegal header, and with it the key, in its error.

@@ -33,7 +33,7 @@ from recuse.files import write_text
 from recuse.redaction import redact
 from recuse.store.server import VARIABLE, address, server_engine, server_url
 
-FILE = "recuse.db"
+FILE, SERVER_NOTE = "recuse.db", "database.txt"
 PAGE_ROWS = 500
 _TURN = threading.Lock()
 
@@ -41,23 +41,33 @@ _TURN = threading.Lock()
 def open_database(state: Path) -> Engine:
     """The server that the environment names, or else a file under `state`."""
     state.mkdir(parents=True, exist_ok=True)
-    note = state / "database.txt"
     with FileLock(state / "recuse.db.lock"):
-        last = note.read_text(encoding="utf-8") if note.exists() else None
         if (url := server_url()) is None:
-            # The file lacks the server's halts, so a halted profile would train.
-            if last:
-                raise BadInput(
-                    f"The halts and verdicts are in PostgreSQL at {last}. Set {VARIABLE}. "
-                    f"To go on without them, delete {note}."
-                )
+            require_no_server(state)
             return open_file(state)
-        engine = _migrated(server_engine(url), f"PostgreSQL at {address(url)}")
-        if last != address(url):
+        engine = open_server(url)
+        if _last_server(state) != address(url):
             if (state / FILE).exists():
                 _copy(open_file(state), engine)
-            write_text(note, address(url))
+            write_text(state / SERVER_NOTE, address(url))
         return engine
+
+
+def _last_server(state: Path) -> str | None:
+    return note.read_text(encoding="utf-8") if (note := state / SERVER_NOTE).exists() else None
+
+
+def require_no_server(state: Path) -> None:
+    """The file lacks the server's halts, so a process that fell back on it would train a halted profile."""
+    if last := _last_server(state):
+        raise BadInput(
+            f"The halts and verdicts are in PostgreSQL at {last}. Set {VARIABLE}. "
+            f"To go on without them, delete {state / SERVER_NOTE}."
+        )
+
+
+def open_server(url: URL) -> Engine:
+    return _migrated(server_engine(url), f"PostgreSQL at {address(url)}")
 
 
 def open_file(state: Path) -> Engine:

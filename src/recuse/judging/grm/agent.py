@@ -65,5 +65,7 @@ class Agent:
         calls = self.settings.tool_calls_per_verifier
         return self.chat.ask(prompt, shape, check=check, enums=enums, tools=tools, max_calls=calls, steps=steps)
 
-    def ask_once(self, prompt: Prompt, shape: type[M], steps: list[Step], check: Callable[[M], Any]) -> M:
-        return self.work.once(self.key(prompt, shape), shape, lambda: self.ask(prompt, shape, steps, check))
+    def ask_once(
+        self, prompt: Prompt, shape: type[M], steps: list[Step], check: Callable[[M], Any], problem_id: str
+    ) -> M:
+        return self.work.once(self.key(prompt, shape), shape, lambda: self.ask(prompt, shape, steps, check), problem_id)

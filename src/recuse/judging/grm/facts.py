@@ -67,7 +67,7 @@ class FactCheck:
 
     def run(self, steps: list[Step]) -> list[Finding]:
         claims = (
-            self._in_response(self.agent.ask_once(self.prompt, Claims, steps, self._in_response))
+            self._in_response(self.agent.ask_once(self.prompt, Claims, steps, self._in_response, self.brief.problem.id))
             if self.is_needed
             else []
         )
@@ -109,7 +109,7 @@ class FactCheck:
             return Findings(findings=[_confirmed(*pair, evidence) for pair in zip(claims, checks, strict=True)])
 
         key = agent.key(asked, Checks, brief.fingerprint, self.sources.identity(brief.problem))
-        return agent.work.once(key, Findings, verify).findings
+        return agent.work.once(key, Findings, verify, brief.problem.id).findings
 
     def _in_context(self, claim: Claim) -> str:
         """A sentence alone can seem to assert what its lead-in denies, or gives as another's view."""

@@ -54,7 +54,9 @@ def rubric_key(agent: Agent, brief: Brief) -> str:
 
 def task_rubric(agent: Agent, brief: Brief, steps: list[Step]) -> list[Point]:
     make = _tagged if brief.problem.rubric else _written
-    return agent.work.once(rubric_key(agent, brief), Rubric, lambda: make(agent, brief, steps)).criteria
+    return agent.work.once(
+        rubric_key(agent, brief), Rubric, lambda: make(agent, brief, steps), brief.problem.id
+    ).criteria
 
 
 def _tagged(agent: Agent, brief: Brief, steps: list[Step]) -> Rubric:

@@ -108,7 +108,9 @@ def read_pair(
         )
         return Reading(criteria, quality_a, quality_b, reply.reasons)
 
-    return read(agent.ask_once(scoring_prompt(agent, brief, rubric, a, b, fixed), Scores, steps, read))
+    return read(
+        agent.ask_once(scoring_prompt(agent, brief, rubric, a, b, fixed), Scores, steps, read, brief.problem.id)
+    )
 
 
 def _listed(points: Sequence[Point], start: int) -> str:

@@ -1,0 +1,95 @@
+"""Outputs, checkpoints, boards and loose files."""
+
+import json
+import shutil
+from collections.abc import Collection, Iterator
+from functools import partial
+from pathlib import Path
+
+from recuse.files import read_records, write_records, write_text
+from recuse.purge.subject import Removal, Subject, counted, files_under
+from recuse.ranking.board import Edition
+from recuse.ranking.editions import HISTORY
+from recuse.workspace import Workspace
+
+# Each of these goes whole or stays whole, since its reports and adapters do not say which problem they came of.
+_IN_ROOT = ("artifacts/*", ".dvc/tmp/exps/tmp*", ".dvc/tmp/exps/standalone/*")
+_IN_STATE = ("checkpoints/*", "halted/*", "published/*/*", "studies/*/*", "refresh")
+_ELSEWHERE = ("mlflow-artifacts", "prefect", "logs", "tuning")
+_TRAINING_KEYS = {"training.json": "id", "diagnosis.json": "training_id", "leaderboard.json": "training_id"}
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+class Folders:
+    def __init__(self, workspace: Workspace, subject: Subject) -> None:
+        self._workspace, self._subject = workspace, subject
+        found = [path for pattern in _IN_ROOT for path in workspace.root.glob(pattern)]
+        found += [path for pattern in _IN_STATE for path in workspace.state.glob(pattern)]
+        self._folders = {
+            path: subject.is_under(path) for path in sorted(found) if path.is_dir() and not path.is_symlink()
+        }
+        for record in (record for folder in self._folders for record in folder.rglob("training.json")):
+            seen = record.parent, record.parent.parent / "prepare/train.jsonl"
+            is_study = record.is_relative_to(workspace.state)
+            subject.note_training(
+                json.loads(record.read_bytes())["id"], any(map(subject.is_under, seen[: 1 + is_study]))
+            )
+
+    def _trainings(self, folder: Path) -> set[str]:
+        if folder.parent == self._workspace.halted:
+            return {folder.name}
+        records = (path for path in files_under(folder) if path.name in _TRAINING_KEYS)
+        return {json.loads(path.read_bytes()).get(_TRAINING_KEYS[path.name], "") for path in records}
+
+    def undecided(self) -> list[Path]:
+        """Those with an adapter whose training is no longer on record."""
+        kept = [folder for folder in self._folders if not self._goes(folder) and any(folder.rglob("*.safetensors"))]
+        return [folder for folder in kept if self._trainings(folder) - self._subject.trainings.keys()]
+
+    def _goes(self, folder: Path) -> bool:
+        return self._folders[folder] or any(map(self._subject.trainings.get, self._trainings(folder)))
+
+    def removals(self, outputs: Collection[Path]) -> Iterator[Removal]:
+        """`outputs` go whatever they hold."""
+        workspace = self._workspace
+        # What a failed validation leaves quotes cells, with no word on whose they are.
+        failed = {folder for folder in workspace.artifacts.glob("prepare") if not (folder / "train.jsonl").exists()}
+        for folder in self._folders:
+            if folder in outputs or folder in failed or self._goes(folder):
+                is_board = folder.parent.parent == workspace.state / "published"
+                adapters = " with its adapters" * any(folder.rglob("*.safetensors"))
+                remove = partial(_withdraw if is_board else _remove, folder)
+                yield Removal("files", f"{self._shown(folder)}/{adapters}", remove)
+        for path in self._loose():
+            if path.suffix == ".jsonl":
+                lines = path.read_bytes().splitlines(keepends=True)
+                kept = [line for line in lines if not self._subject.is_in(line)]
+                what = f"{counted(line=len(lines) - len(kept))} of {self._shown(path)}"
+                yield Removal("files", what, partial(write_text, path, b"".join(kept).decode()))
+            else:
+                yield Removal("files", self._shown(path), partial(_remove, path))
+
+    def _loose(self) -> Iterator[Path]:
+        state = self._workspace.state
+        known = {*self._folders, *(state / name for name in _ELSEWHERE)}
+        for path in sorted(files_under(state)):
+            if path.parent != state and known.isdisjoint(path.parents) and self._subject.is_under(path):
+                yield path
+
+    def _shown(self, path: Path) -> str:
+        return str(path.relative_to(self._workspace.state.parent))
+
+
+def _withdraw(edition: Path) -> None:
+    """`latest` moves to the newest board that stays."""
+    history, latest = edition.with_name(HISTORY), edition.with_name("latest")
+    kept = [entry for entry in read_records(history, Edition) if entry.id != edition.name] if history.exists() else []
+    write_records(history, kept)
+    if latest.resolve() == edition.resolve():
+        latest.unlink()
+        if kept:
+            latest.symlink_to(kept[-1].id)
+    shutil.rmtree(edition)
