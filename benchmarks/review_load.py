@@ -22,6 +22,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+import psutil
 
 from recuse.judging.decision import Rule
 from recuse.profiles import load_settings
@@ -106,13 +107,15 @@ def work(address, reviewer, secret, seconds, pause, times):
             call("fresh study figures (the page does not wait)", "/study/figures")
 
 
-def measure(site, people, seconds, pause):
+def measure(site, server, people, seconds, pause):
     times, saved = defaultdict(list), count_saves(site.database)
+    started, used = time.monotonic(), sum(server.cpu_times()[:2])
     with ThreadPoolExecutor(len(people)) as pool:
         list(pool.map(lambda person: work(site.address, *person, seconds, pause, times), people))
     assert count_saves(site.database) - saved == len(times["save"])
-    rate = sum(map(len, times.values())) / seconds
-    print(f"\n{len(people)} reviewers who pause {pause} s between requests: {rate:.0f} requests a second")
+    count = sum(map(len, times.values()))
+    rate, cost = count / (time.monotonic() - started), 1000 * (sum(server.cpu_times()[:2]) - used) / count
+    print(f"\n{len(people)} reviewers who pause {pause} s: {rate:.0f} requests a second, each {cost:.1f} ms of CPU")
     for name, taken in sorted(times.items()):
         median, p95 = 1000 * np.percentile(taken, [50, 95])
         print(f"  {len(taken):5} requests  median {median:5.0f} ms  p95 {p95:5.0f} ms  {name}")
@@ -123,7 +126,7 @@ def main():
     parser.add_argument("--verdicts", type=int, default=100_000)
     parser.add_argument("--words", type=int, default=1_000, help="in each response and document")
     parser.add_argument("--reviewers", type=int, default=20)
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--seconds", type=float, default=12)
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the database for another run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -140,8 +143,8 @@ def main():
             try:
                 print(next(line for line in server.stderr if line.startswith("Serving")).strip())
                 work(site.address, *people[0], 0.1, 0, defaultdict(list))  # waits for the first ranking
-                for pause in (0.25, 0):
-                    measure(site, people, options.seconds, pause)
+                for pause in (1, 0.25, 0):
+                    measure(site, psutil.Process(server.pid), people, options.seconds, pause)
             finally:
                 server.terminate()
 
