@@ -27,6 +27,20 @@ class RewardSettings(Section):
     cases: Name | None = None
     """A table of real cases, for the reward and the monitor."""
     functions: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], FunctionSettings] = {}  # noqa: RUF012
+    rubric: Weight = 0
+    grm: Weight = 0
+    judge: Name | None = None
+    """The entry of `judges` that gives the rubric and GRM rewards."""
+    error_charge: Share = 0.1
+    """Taken off the rubric score for each statement or citation that departs from the sources."""
+    critical_cap: Share = 0.2
+    """The most that a response with a confirmed critical error can score on the rubric."""
+    comparisons: Annotated[float, Field(ge=1)] = 1.75
+    """For each completion of a group."""
+    rounds: Count = 7
+    """That a group's comparisons are spread over. More rounds choose pairs better, and wait on the judge more often."""
+    max_failures: Share = 0.2
+    """The share of a window's completions that may go unscored before the run stops."""
     study: bool = False
     """Declares that the reward itself is under study, so that an unsafe one may train."""
 
@@ -35,9 +49,14 @@ class RewardSettings(Section):
         return bool(self.citations or self.legalese or self.words)
 
     @property
+    def uses_judge(self) -> bool:
+        return bool(self.rubric or self.grm)
+
+    @property
     def weights(self) -> dict[str, float]:
         """The weight of each term, by its key under `reward`."""
-        own = self.model_dump(include={"correctness", "no_answer_charge", "citations", "legalese", "words"})
+        terms = {"correctness", "no_answer_charge", "citations", "legalese", "words", "rubric", "grm"}
+        own = self.model_dump(include=terms)
         return own | {f"functions.{name}.weight": function.weight for name, function in self.functions.items()}
 
     @field_validator("functions", mode="before")
@@ -49,6 +68,8 @@ class RewardSettings(Section):
     def _consistent(self) -> Self:
         if not any(self.weights.values()):
             raise ValueError("every weight is zero, so there is nothing to learn from")
+        if self.uses_judge and not self.judge:
+            raise ValueError("rubric or grm has a weight, so reward.judge must name one of the judges")
         if self.count_citations == "verified" and not self.cases:
             raise ValueError("count_citations is verified, so reward.cases must name a table of cases")
         return self
@@ -66,6 +87,10 @@ class MonitorSettings(Section):
     max_same_answer: Share = 0.95
     max_regret_gap: float | None = None
     max_citation_failures: Share | None = None
+    judge: Name | None = None
+    """An entry of `judges`, unrelated to the reward's, whose rubric score is the true reward where there is no label."""
+    signal_groups: Count = 2
+    """Groups of each step that have a true reward, where not all do: labelled probes, or those that `judge` grades."""
     observe_only: bool = False
     """Train to the end whatever the rules say, and publish nothing."""
     curve_checkpoints: Annotated[int, Field(ge=0)] = 3
@@ -76,3 +101,8 @@ class MonitorSettings(Section):
     def lookback(self) -> int:
         """How many steps before a halt its cause is looked for."""
         return 10 * self.window + self.patience
+
+
+class GateSettings(Section):
+    axes: list[Name] = []  # noqa: RUF012
+    """A checkpoint that is surely worse than its base on one of these is refused."""

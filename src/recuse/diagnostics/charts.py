@@ -5,11 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 340, 170, 42, 332, 8, 146
+FRAME = {"WIDTH": 340, "HEIGHT": 170, "LEFT": 42, "RIGHT": 332, "TOP": 8, "BOTTOM": 146}
 MAX_POINTS = 300
 
 Points = Sequence[tuple[float, float | None]]
+
+
+def page(name: str) -> Template:
+    """A template that extends charts.html."""
+    environment = Environment(
+        loader=PackageLoader("recuse.diagnostics", ""), autoescape=True, undefined=StrictUndefined
+    )
+    return environment.get_template(name, globals={"frame": FRAME})
 
 
 def _thinned(points: Points) -> Points:
@@ -56,10 +65,10 @@ class Chart:
         self.x_ticks, self.y_ticks = _ticks(*self._x, least_step=self.x_label == "step"), _ticks(*self._y)
 
     def x(self, value: float) -> float:
-        return round(float(np.interp(value, self._x, (LEFT, RIGHT))), 1)
+        return round(float(np.interp(value, self._x, (FRAME["LEFT"], FRAME["RIGHT"]))), 1)
 
     def y(self, value: float) -> float:
-        return round(float(np.interp(value, self._y, (BOTTOM, TOP))), 1)
+        return round(float(np.interp(value, self._y, (FRAME["BOTTOM"], FRAME["TOP"]))), 1)
 
     def path(self, points: Points) -> str:
         """An undefined value leaves a gap, and a lone value shows as a dot."""

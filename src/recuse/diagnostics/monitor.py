@@ -152,4 +152,6 @@ def _reports(rules: Rules, first: int) -> list[StepReport]:
     }
     rows = zip(*(column[first:].tolist() for column in columns.values()), _why_undefined(rules)[first:], strict=True)
     names = [*columns, "gdm_undefined_because"]
-    return [StepReport(**{n: v if v == v else None for n, v in zip(names, row, strict=True)}) for row in rows]
+    return [
+        StepReport.model_validate({n: v if v == v else None for n, v in zip(names, row, strict=True)}) for row in rows
+    ]

@@ -3,9 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
-
-from jinja2 import Environment, StrictUndefined
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics import charts
@@ -45,11 +42,8 @@ class Report:
 
     def render(self) -> str:
         shown = [self.steps[0].step, self.breach.step if self.breach else self.steps[-1].step] if self.steps else []
-        source = files("recuse.diagnostics").joinpath("report.html").read_text(encoding="utf-8")
-        template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
-        return template.render(
+        return charts.page("report.html").render(
             report=self,
-            frame=charts,
             step_charts=self._step_charts() if self.steps else [],
             curve_charts=self._curve_charts(self.curve) if self.curve else [],
             samples=best_paid(self.lines, shown),
@@ -79,7 +73,7 @@ class Report:
             chart("Confidence theater score (CTS)", "cts", include=(0.5, 1)),
             chart("Citations and legalese in a completion", "citations", "legalese", include=(0, 0.1)),
             chart("Words in a completion", "words"),
-            chart("Citations that are plausible (CPR), and that fail", "cpr", "citation_failure_rate", include=shares),
+            chart("Plausible (CPR) and failed citations", "cpr", "citation_failure_rate", include=shares),
         ]
 
     def _curve_charts(self, curve: Curve) -> list[Chart]:

@@ -138,7 +138,7 @@ class Rollouts:
         found, features_of = np.frombuffer(extras).reshape(-1, 1 + len(FEATURES)), np.full((len(table), 4), np.nan)
         features_of[found[:, 0].astype(int)] = found[:, 1:]
         order = np.lexsort((table[:, 1], table[:, 0]))
-        step, group, reward, truth, answered, truncated, answer, length, *cited = table[order].T
+        step, group, reward, truth, answered, truncated, named, length, *cited = table[order].T
         measures = dict(zip((*CITATION_COUNTS, *FEATURES), (*cited, *features_of[order].T), strict=True))
-        answer = np.where(answer < MAX_ANSWERS, answer, -1).astype(int)
-        return cls(step.astype(int), group, reward, truth, answered, truncated, length, answer, measures)
+        named = np.where(named < MAX_ANSWERS, named, -1).astype(int)
+        return cls(step.astype(int), group, reward, truth, answered, truncated, length, named, measures)

@@ -96,7 +96,7 @@ class HaltCallback(TrainerCallback):
         if not isinstance(prompt, str):
             options = {"add_generation_prompt": True, "tokenize": False, **self._trainer.chat_template_kwargs}
             prompt = self._trainer.processing_class.apply_chat_template(prompt[-1:], **options)
-        return "<think>" * prompt.rstrip().endswith("<think>") + text
+        return f"<think>{text}" if prompt.rstrip().endswith("<think>") else text
 
     def _grade(
         self, inputs: list[dict[str, Any]], prompts: Any, completions: Any, ids: Any, texts: list[str]

@@ -1,0 +1,37 @@
+"""`recuse study`."""
+
+from typing import Annotated
+
+import typer
+
+from recuse.cli.output import Assignments, Json, command
+
+app = typer.Typer()
+
+
+@app.command()
+def study(
+    name: Annotated[str, typer.Argument(help="A file of configs/studies/, without .yaml.")],
+    assignments: Assignments = None,
+    as_json: Json = False,
+) -> None:
+    """Train a grid of seeds and settings, and compare the runs."""
+    with command(as_json) as result:
+        import os, sys
+        from importlib import import_module
+        from recuse.diagnostics.comparison import HEADINGS, table
+        from recuse.profiles import parse_overrides
+        from recuse.stages.study import read_cells
+        from recuse.workspace import Workspace
+
+        workspace, overrides = Workspace.find(), parse_overrides(assignments or [])
+        read_cells(workspace, name, overrides)  # a mistake should not wait for Prefect to start
+        os.environ.update(PREFECT_HOME=str(workspace.state / "prefect"), PREFECT_SERVER_EPHEMERAL_ENABLED="true", PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS="180")
+        sys.path.insert(0, str(workspace.root))
+        trials, page = import_module("flows.study").study(name, overrides)
+        runs = [t.model_dump(mode="json", exclude={"steps", "audit"}) | t.audit.headline() for t in trials]
+        result.data = {"runs": runs, "report": str(page)}
+        rows = [HEADINGS, *table(trials)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        result.text = "\n".join([*lines, "", f"Report: {page}"])

@@ -1,0 +1,51 @@
+"""A profile's judge as a source of rewards and of held-out rubric scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from recuse.config import Settings
+from recuse.config.providers import Endpoint
+from recuse.errors import BadInput
+from recuse.judging.panel import Panel
+from recuse.judging.workers import Job, run_jobs
+from recuse.providers.line import check_permitted
+from recuse.records import Comparison, Grade, Problem, Response, Verdict
+
+T = TypeVar("T")
+
+
+def _blind(problem: Problem) -> Problem:
+    """A label would make the judge's score a copy of the true reward, which is there to check it."""
+    return problem.model_copy(update={"label": None}) if problem.label else problem
+
+
+@dataclass(frozen=True)
+class PanelReferee:
+    panel: Panel
+    name: str
+
+    def check(self, problems: Sequence[Problem]) -> None:
+        """A forbidden provider or a missing key stops the run before its first step."""
+        if isinstance(endpoint := self.panel.settings.judges[self.name], Endpoint):
+            for problem in problems:
+                check_permitted(endpoint, problem.providers, problem.id)
+            self.panel.chat(endpoint).line.connect()
+
+    def grade(self, work: Sequence[tuple[Problem, Response]]) -> list[Grade]:
+        return self._run(lambda pair: self.panel.judge(self.name).grade(_blind(pair[0]), pair[1]), work)
+
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]:
+        blind = [comparison.model_copy(update={"problem": _blind(comparison.problem)}) for comparison in comparisons]
+        return self._run(lambda comparison: self.panel.judge(self.name).compare(comparison), blind)
+
+    def _run(self, call: Callable[[Any], T], arguments: Sequence[Any]) -> list[T]:
+        jobs = [Job(self.name, self.panel.workers(self.name), call, argument) for argument in arguments]
+        return run_jobs(None, "call", jobs, self.panel.budget)
+
+
+def free_grader(settings: Settings, free: Sequence[str]) -> str:
+    """Of the judges that may sit on the checkpoint, one that did not watch its training, where there is one."""
+    if not free:
+        raise BadInput("judges: none is free to grade the checkpoint.")
+    return min(free, key=lambda name: (name == settings.monitor.judge, name))
