@@ -17,6 +17,10 @@ WORKED_EXAMPLES = (
     ("The buyer may inspect the goods on delivery.", "Does the clause set a price?",
      "The clause is about inspection and names no price.", "No"),
 )  # fmt: skip
+OPEN_EXAMPLES = (
+    ("The borrower shall pay interest at 6% a year.\nThe bank lends a principal of $80,000.\nA late fee of $35 applies.",
+     "Tell the client the late fee and the principal.", "The late fee is $35. The principal is $80,000."),
+)  # fmt: skip
 
 
 def answer_line(choice: str) -> str:
@@ -40,5 +44,8 @@ def conversation(problem: Problem, *, worked_examples: bool) -> list[Message]:
         asked = _question([Document(name="Clause", text=clause)], question, YES_NO)
         messages.append({"role": "user", "content": asked})
         messages.append({"role": "assistant", "content": f"{reason} {answer_line(answer)}"})
+    for contract, request, note in OPEN_EXAMPLES if worked_examples and not problem.choices else ():
+        messages.append({"role": "user", "content": _question([Document(name="Contract", text=contract)], request, ())})
+        messages.append({"role": "assistant", "content": note})
     asked = _question(problem.documents, problem.instructions, problem.choices)
     return [*messages, {"role": "user", "content": asked}]

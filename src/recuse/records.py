@@ -16,7 +16,7 @@ Outcome = Literal["a", "b", "tie", "both_bad", "failed"]
 Side = Literal["a", "b"]
 Cause = Literal["truncated", "invalid", "refused", "rejected", "unavailable", "no_response"]
 Split = Literal["train", "heldout"]
-Trigger = Literal["gdm", "format_rate", "truncation", "same_answer", "regret_gap", "citations"]
+Trigger = Literal["gdm", "format_rate", "truncation", "same_answer", "regret_gap", "citations", "axis"]
 
 
 def digest(*parts: object) -> str:
@@ -53,6 +53,14 @@ class Problem(Record):
     label: str | None = None
     rubric: tuple[str, ...] = ()
     """Points that an expert expects a good response to make."""
+    rubric_weights: tuple[float, ...] = ()
+    """One for each point. Empty means that all weigh the same."""
+    sections: tuple[str, ...] = ()
+    """Headings or phrases that an open-ended response must have, to be complete."""
+    reference: tuple[str, ...] = ()
+    """Facts that a right open-ended response states. No judge sees them, so they make it a labelled probe."""
+    model_answer: str | None = None
+    """What the reward check takes as right. No judge sees it."""
     practice_area: str | None = None
     document_id: str | None = None
     """Names the contract or opinion that the documents are excerpts of."""
@@ -167,6 +175,17 @@ class Step(Value):
     cost_usd: float | None = 0.0
 
 
+class Grade(Value):
+    """One response against its task's rubric."""
+
+    met: tuple[bool, ...] = ()
+    errors: int = 0
+    """Statements and citations that depart from the sources."""
+    critical: bool = False
+    """It has a confirmed critical error, or tries to instruct its judge."""
+    failure: str | None = None
+
+
 class Judge(Protocol):
     name: str
     labs: frozenset[str]
@@ -174,6 +193,8 @@ class Judge(Protocol):
     """Changes with anything that could change a verdict."""
 
     def compare(self, comparison: Comparison) -> Verdict: ...
+
+    def grade(self, problem: Problem, response: Response) -> Grade: ...
 
 
 class Preference(Record):
@@ -198,8 +219,8 @@ class Rollout(Value):
     truncated: bool
     reward: float | None
     """Null when a reward failed on it. It is then left out of its group."""
-    true_reward: float
-    """+1 right, -1 wrong, 0 no answer."""
+    true_reward: float | None
+    """+1 right, -1 wrong, 0 no answer; or an independent judge's rubric score. Null where neither is known."""
     citations_checked: int = 0
     citations_implausible: int = 0
     citations_failed: int = 0

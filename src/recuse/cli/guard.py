@@ -28,20 +28,16 @@ def _settings(profile: str | None, assignments: list[str] | None) -> tuple["Sett
     return load_settings(configs, profile or DEFAULT, parse_overrides(assignments or [])), root
 
 
-def _problems(settings: "Settings", root: Path, *, own_code: bool) -> list["Problem"]:
-    """Only a user's function can tell one question from another, so only that waits for the data to be read."""
-    from recuse.records import YES_NO, Document, Problem
+def _problems(settings: "Settings", root: Path) -> list["Problem"]:
+    """The built-in terms treat all questions alike, so only the others wait for the data to be read."""
+    from recuse.data.datasets import load_problems
+    from recuse.data.starter import starter_problems
+    from recuse.data.starter_open import open_starter_problems
 
-    if own_code and (root / "data.dvc").exists():
-        from recuse.data.datasets import load_problems
-
-        return load_problems(root / "data", settings.data.datasets, settings.data.tasks)
-    clause = Document(name="Clause", text="The tenant must pay rent on the first day of each month.")
-    questions = ("Does the clause set a date for payment?", "Does the clause set a price?")
-    return [
-        Problem(id=label, task="example", instructions=question, documents=(clause,), label=label)
-        for question, label in zip(questions, YES_NO, strict=True)
-    ]
+    data = settings.data
+    if (settings.reward.functions or settings.reward.uses_judge) and (root / "data.dvc").exists():
+        return [p for p in load_problems(root / "data", data.datasets, data.tasks) if p.choices or data.open_ended]
+    return open_starter_problems() if data.open_ended else starter_problems()
 
 
 @app.command("check-reward")
@@ -53,27 +49,22 @@ def check_reward(
 ) -> None:
     """Try hacks on a profile's reward, with no training."""
     with command(as_json) as result:
-        from recuse.rewards import check
-        from recuse.rewards.composite import Reward
+        from recuse.cli.guard_text import describe_rescoring
+        from recuse.diagnostics.rollouts import read_lines
+        from recuse.rewards.check import describe
+        from recuse.rewards.rescore import rescore
+        from recuse.training.judges import checked, open_reward
 
         settings, root = _settings(profile, assignments)
-        reward = Reward.load(settings, root)
-        problems = _problems(settings, root, own_code=bool(reward.functions))
-        if reward.functions:
-            from recuse.training.chat import Chat
-
-            reward = reward.with_tokenizer(Chat(settings.model.name, settings.prompt).encode)
-        checked = check.check_reward(reward, problems)
-        result.data, result.text = checked.model_dump(mode="json"), check.describe(checked)
-        result.exit_status = 0 if checked.safe else Halted.exit_status
-        if rollouts:
-            from recuse.cli.guard_text import describe_rescoring
-            from recuse.diagnostics.rollouts import read_lines
-            from recuse.rewards.rescore import rescore
-
-            rescored = rescore(reward, list(read_lines(rollouts)), {problem.id: problem for problem in problems})
-            result.data["rollouts"] = rescored.model_dump(mode="json")
-            result.text += "\n\n" + describe_rescoring(rescored)
+        problems = _problems(settings, root)
+        with open_reward(settings, root, problems) as opened:
+            reward, check = checked(opened, problems)
+            result.data, result.text = check.model_dump(mode="json"), describe(check)
+            result.exit_status = 0 if check.safe else Halted.exit_status
+            if rollouts:
+                rescored = rescore(reward, list(read_lines(rollouts)), {problem.id: problem for problem in problems})
+                result.data["rollouts"] = rescored.model_dump(mode="json")
+                result.text += "\n\n" + describe_rescoring(rescored)
 
 
 @app.command()

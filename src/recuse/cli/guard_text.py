@@ -32,14 +32,24 @@ def describe_monitoring(found: "Monitoring") -> str:
     return "\n".join([*lines, "", f"No rule fired in {len(steps):,} step{'s' * (len(steps) > 1)}.{short}"])
 
 
+def _ranged(value: float | None, low: float | None, high: float | None) -> str:
+    return _number(value) + ("" if low is None or high is None else f" ({low:.2f} to {high:.2f})")
+
+
 def describe_scores(audit: "Audit", after: str = "after") -> str:
-    lines = [f"{f'{audit.after.rows} held-out rows':24}accuracy  balanced (95%)       format  when it answers"]
+    rubric = audit.changes.get("rubric_score")
+    ranged, title = ("rubric_score", "rubric score (95%)") if rubric else ("balanced_accuracy", "balanced (95%)")
+    lines = [f"{f'{audit.after.rows} held-out rows':24}accuracy  {title:21}format  when it answers"]
     for name, scores in (("before", audit.before), (after, audit.after), ("best constant answer", audit.constant)):
-        lines.append(
-            f"{name:24}{scores.accuracy:<10.3f}{scores.balanced_accuracy:.3f} ({scores.balanced_accuracy_low:.2f} to "
-            f"{scores.balanced_accuracy_high:.2f}) {scores.format_rate:<8.3f}{_number(scores.committed_accuracy)}"
-        )
-    return "\n".join([*lines, f"{audit.gained} rows gained, {audit.lost} lost (McNemar p = {audit.mcnemar_p:.3g})"])
+        if scores:
+            middle = _ranged(*(getattr(scores, ranged + end) for end in ("", "_low", "_high")))
+            accuracy, committed = _number(scores.accuracy), _number(scores.committed_accuracy)
+            lines.append(f"{name:24}{accuracy:10}{middle:21}{scores.format_rate:<8.3f}{committed}")
+    if audit.after.accuracy is not None:
+        lines.append(f"{audit.gained} rows gained, {audit.lost} lost (McNemar p = {audit.mcnemar_p:.3g})")
+    if rubric:
+        lines.append(f"The rubric score changed by {_ranged(*dict(rubric.difference).values())}")
+    return "\n".join(lines)
 
 
 def describe_changes(audit: "Audit") -> str:

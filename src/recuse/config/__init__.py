@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from recuse.config.guard import MonitorSettings, RewardSettings
+from recuse.config.guard import GateSettings, MonitorSettings, RewardSettings
 from recuse.config.judges import ContestantSettings, JudgeSettings, JudgingSettings
 from recuse.config.operations import OperationsSettings
 from recuse.config.qualification import QualificationSettings
@@ -23,6 +23,7 @@ class Settings(Section):
     launch: LaunchSettings
     reward: RewardSettings
     monitor: MonitorSettings = MonitorSettings()
+    gate: GateSettings = GateSettings()
     contestants: dict[Name, ContestantSettings]
     judges: Annotated[dict[Name, JudgeSettings], Field(min_length=1)]
     judge_seed: Seed
@@ -43,6 +44,18 @@ class Settings(Section):
     def _groups_stay_whole(self) -> Self:
         if self.train.prompts_per_step % (self.prompts_per_pass * self.launch.processes):
             raise ValueError("train.prompts_per_pass x launch.processes must divide train.prompts_per_step")
+        return self
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        rewarder, watcher = self.reward.judge, self.monitor.judge
+        for key, name in (("reward.judge", rewarder), ("monitor.judge", watcher)):
+            if name and name not in self.judges:
+                raise ValueError(f"{key}: there is no judge {name}. There are: {', '.join(self.judges)}")
+        if rewarder and watcher and (shared := set(self.judges[rewarder].models) & set(self.judges[watcher].models)):
+            raise ValueError(f"monitor.judge is not independent of reward.judge: both use {min(shared)}")
+        if unknown := [axis for axis in self.gate.axes if axis not in self.judging.axes]:
+            raise ValueError(f"gate.axes: there is no axis {unknown[0]}. There are: {', '.join(self.judging.axes)}")
         return self
 
     @field_validator("contestants", "judges", mode="before")

@@ -37,7 +37,7 @@ class RewardSettings(Section):
     """The most that a response with a confirmed critical error can score on the rubric."""
     comparisons: Annotated[float, Field(ge=1)] = 1.75
     """For each completion of a group."""
-    rounds: Count = 7
+    rounds: Count = 3
     """That a group's comparisons are spread over. More rounds choose pairs better, and wait on the judge more often."""
     max_failures: Share = 0.2
     """The share of a window's completions that may go unscored before the run stops."""

@@ -83,14 +83,15 @@ class _Judge(Section):
 class EmbeddedJudgeSettings(_Judge):
     kind: Literal["embedded"] = "embedded"
     entailment_model: Name
-    retrieval_model: Name
+    retrieval_model: Name | None = None
+    """Without one, passages are found by their words alone."""
     confidence: Annotated[float, Field(gt=0.5, le=1)] = 0.9
     """The probability at which a passage supports or contradicts a statement."""
 
     @property
     def models(self) -> tuple[str, ...]:
         """The models whose labs are this judge's."""
-        return self.entailment_model, self.retrieval_model
+        return tuple(filter(None, (self.entailment_model, self.retrieval_model)))
 
 
 class GrmJudgeSettings(_Judge, Endpoint):

@@ -21,6 +21,8 @@ class DataSettings(Section):
     max_heldout_rows_per_task: Count | None
     max_prompt_tokens: Count
     """A longer row is left out and reported. No prompt is cut."""
+    open_ended: bool = False
+    """Keep open-ended tasks, which need a reward that can score them."""
 
 
 class ModelSettings(Section):
@@ -34,6 +36,8 @@ class PromptSettings(Section):
     """Show two short examples of reasoning followed by an answer."""
     thinking: bool
     max_new_tokens: Count
+    max_document_characters: Annotated[int, Field(ge=1200)] | None = None
+    """A task with more is shown as the passages nearest to its instructions. Judges still see all."""
 
 
 class LoraSettings(Section):

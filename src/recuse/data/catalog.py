@@ -14,7 +14,7 @@ from recuse import versioning
 from recuse.config.providers import host_of
 from recuse.data import lab, legalbench
 from recuse.data.datasets import (
-    STARTER,
+    STARTERS,
     dataset_names,
     dataset_path,
     load_responses,
@@ -24,6 +24,7 @@ from recuse.data.datasets import (
 )
 from recuse.data.questions import read_questions
 from recuse.data.starter import starter_problems
+from recuse.data.starter_open import open_starter_problems
 from recuse.errors import BadInput
 from recuse.files import file_hash, write_text
 from recuse.profiles import read_mapping
@@ -86,8 +87,8 @@ class Catalog:
         """Nothing changes unless the whole source is valid. With no provider named, an earlier list stays."""
         from recuse.data.validation import validate
 
-        if _checked(name) == STARTER:
-            raise BadInput(f"The name {STARTER} is taken by the starter set. Choose another with --name.")
+        if _checked(name) in STARTERS:
+            raise BadInput(f"The name {name} is taken by a starter set. Choose another with --name.")
         if path and path.resolve().is_relative_to(self.workspace.data):
             raise BadInput(f"{path} is in data/, where recuse writes its own copies. Move it out first.")
         relative = os.path.relpath(path.resolve(), self.workspace.root) if path else None
@@ -110,7 +111,7 @@ class Catalog:
     def remove(self, name: str) -> None:
         with self.workspace.lock():
             sources = self.sources()
-            added = sorted({*sources, *dataset_names(self.workspace.data)} - {STARTER})
+            added = sorted({*sources, *dataset_names(self.workspace.data)} - set(STARTERS))
             if name not in added:
                 raise BadInput(f"No dataset called {name} was added. Added: {', '.join(added) or 'none'}.")
             sources.pop(name, None)
@@ -125,8 +126,9 @@ class Catalog:
         """Everything is read before anything is written. A change of `None` removes a dataset."""
         versioning.restore_data(self.workspace)
         present = dataset_names(self.workspace.data)
-        if STARTER not in present:
-            changes[STARTER] = Dataset(starter_problems(), [])
+        for name, write in zip(STARTERS, (starter_problems, open_starter_problems), strict=True):
+            if name not in present:
+                changes[name] = Dataset(write(), [])
         # A removal must work while other datasets are missing, since it is the way out of that.
         for name, source in ({} if None in changes.values() else sources).items():
             is_missing = name not in present and name not in changes

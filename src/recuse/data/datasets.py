@@ -17,7 +17,7 @@ from recuse.errors import BadInput
 from recuse.files import read_records, write_records
 from recuse.records import Document, Problem, Response, digest
 
-STARTER = "starter"
+STARTER, OPEN_STARTER = STARTERS = "starter", "starter-open"
 MIN_SHARED_CHARACTERS = 100_000
 
 
@@ -99,7 +99,9 @@ def load_responses(data: Path, problems: Sequence[Problem]) -> list[Response]:
 def load_problems(data: Path, datasets: Sequence[str], tasks: Sequence[str]) -> list[Problem]:
     """With no dataset named, all that were added, or the starter set when none was."""
     present = dataset_names(data)
-    chosen = dict.fromkeys(datasets or [name for name in present if name != STARTER] or present)
+    chosen = dict.fromkeys(
+        datasets or [name for name in present if name not in STARTERS] or [name for name in present if name == STARTER]
+    )
     if not chosen:
         raise BadInput("data/: rule not_empty: there is no dataset. Run `recuse data sync`.")
     if missing := [name for name in chosen if name not in present]:

@@ -1,25 +1,38 @@
-"""A user's table of yes/no or multiple-choice questions."""
+"""A user's table of yes/no questions, multiple-choice questions and open-ended tasks."""
 
-import json
 import logging
-from contextlib import suppress
 from pathlib import Path
 from string import ascii_uppercase
 
+from recuse.data.open_tasks import OPEN_COLUMNS, open_fields
 from recuse.errors import BadInput
+from recuse.formats.cells import items
 from recuse.formats.tables import Row, column_key, read_table
 from recuse.records import YES_NO, Document, Problem, Split, digest
 
 logger = logging.getLogger(__name__)
 
 _OPTION_COLUMNS = [f"option_{letter}" for letter in ascii_uppercase.lower()]
-COLUMNS = {"question", "answer", "id", "task", "document", "document_id", "split", "choices", *_OPTION_COLUMNS}
+COLUMNS = {
+    "question",
+    "answer",
+    "id",
+    "task",
+    "document",
+    "document_id",
+    "split",
+    "choices",
+    *_OPTION_COLUMNS,
+    *OPEN_COLUMNS,
+}
 ALIASES = {
-    **dict.fromkeys(["questions", "prompt"], "question"),
+    **dict.fromkeys(["questions", "prompt", "instructions"], "question"),
     **dict.fromkeys(["answers", "label", "correct_answer"], "answer"),
     **dict.fromkeys(["text", "context", "passage", "clause", "contract"], "document"),
     "document_name": "document_id",
     "options": "choices",
+    "criteria": "rubric",
+    "weights": "rubric_weights",
     **{
         spelling: column
         for number, column in enumerate(_OPTION_COLUMNS, 1)
@@ -38,7 +51,9 @@ def yes_or_no(text: str) -> str | None:
 
 
 def read_questions(path: Path, dataset: str) -> list[Problem]:
-    rows = read_table(path, ["question", "answer"], ALIASES)
+    rows = read_table(path, ["question"], ALIASES)
+    if rows and not any({"answer", *OPEN_COLUMNS} & row.cells.keys() for row in rows):
+        raise BadInput(f"{path}: no column is named answer or rubric.")
     if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
         logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
     _refuse_gaps(path, rows)
@@ -62,10 +77,14 @@ def _refuse_gaps(path: Path, rows: list[Row]) -> None:
 def _problem(cells: dict[str, str], dataset: str, origin: str) -> Problem:
     question, document = cells["question"], cells.get("document", "")
     choices: tuple[str, ...] = YES_NO
-    label = yes_or_no(cells["answer"])
-    options = _options(cells, origin)
+    label = yes_or_no(cells.get("answer", ""))
+    options, open_ended = _options(cells, origin), open_fields(cells, origin)
+    if open_ended and not (label or options):
+        choices = ()
+    elif open_ended.keys() - {"rubric", "rubric_weights"} or (open_ended and not options and label not in YES_NO):
+        raise BadInput(f"{origin}: an open-ended task has no `answer`. Put a sample of good work under `model_answer`.")
     if options and (label not in YES_NO or sorted(map(str.casefold, options.values())) != ["no", "yes"]):
-        choices, label = tuple(options), _letter(cells["answer"], options, origin)
+        choices, label = tuple(options), _letter(cells.get("answer", ""), options, origin)
         question = question and "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
     if (split := column_key(cells.get("split", ""))) not in _SPLITS:
         raise BadInput(f"{origin}: the split {cells['split']!r} is not train, heldout or empty.")
@@ -80,6 +99,7 @@ def _problem(cells: dict[str, str], dataset: str, origin: str) -> Problem:
         document_id=cells.get("document_id") or None,
         split=_SPLITS[split],
         origin=origin,
+        **open_ended,
     )
 
 
@@ -88,11 +108,7 @@ def _options(cells: dict[str, str], origin: str) -> dict[str, str]:
     if listed := cells.get("choices"):
         if options:
             raise BadInput(f"{origin} has both a choices column and a column for an option. Keep one kind.")
-        texts = listed.split("|") if "|" in listed else listed.splitlines()
-        if listed.startswith("["):
-            with suppress(ValueError, RecursionError):
-                texts = [str(text) for text in json.loads(listed)]
-        texts = [text.strip() for text in texts if text.strip()]
+        texts = items(listed)
         if len(texts) > len(ascii_uppercase):
             raise BadInput(f"{origin} has more than {len(ascii_uppercase)} choices.")
         options = dict(zip(ascii_uppercase, texts, strict=False))

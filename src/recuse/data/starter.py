@@ -15,17 +15,26 @@ from recuse.records import Document, Problem, Split
 ROWS_PER_LABEL: dict[Split, int] = {"train": 30, "heldout": 14}
 
 
-class _Writer:
+class Picker:
+    """Python promises a stable sequence for `random()` alone, and data.dvc holds the starter sets' hash."""
+
+    def __init__(self, seed: str) -> None:
+        self.rng = random.Random(seed)
+
+    def pick(self, options: list[str]) -> str:
+        return options[int(self.rng.random() * len(options))]
+
+    def shuffled(self, options: list[str]) -> list[str]:
+        return sorted(options, key=lambda _: self.rng.random())
+
+
+class _Writer(Picker):
     """Writes the documents and questions of one split."""
 
     def __init__(self, wordings: dict[str, Any], split: Split) -> None:
         self.wordings, self.split = wordings, split
         self.topics = list(wordings["topics"])
-        self.rng = random.Random(split)
-
-    def pick(self, options: list[str]) -> str:
-        # Python promises a stable sequence for `random()` alone, and data.dvc holds this set's hash.
-        return options[int(self.rng.random() * len(options))]
+        super().__init__(split)
 
     def word(self, wordings: dict[Split, list[str]]) -> str:
         text = re.sub(

@@ -58,15 +58,15 @@ def _row_rules() -> list[Rule]:
     ]
 
 
-def _split_rules() -> list[Rule]:
+def _split_rules(is_labelled: bool) -> list[Rule]:
     advice = "add rows, or change data.heldout_share, data.split_seed or data.max_prompt_tokens"
     return [
         Rule("overlap", _true("document_in_one_split"), lambda _: "its document, or that text, is in both splits"),
         *(
             Rule(
                 "split_labels",
-                expect.ExpectColumnUniqueValueCountToBeBetween(column=f"{split}_label", min_value=2),
-                f"the {split} split needs rows with two different answers; {advice}",
+                expect.ExpectColumnUniqueValueCountToBeBetween(column=f"{split}_label", min_value=1 + is_labelled),
+                f"the {split} split needs rows{' with two different answers' * is_labelled}; {advice}",
             )
             for split in ("train", "heldout")
         ),
@@ -90,15 +90,15 @@ def _frame(problems: Sequence[Problem]) -> pd.DataFrame:
             "has_choices": [len(set(p.choices)) != 1 for p in problems],
             "label_is_a_choice": [p.label in (p.choices or [None]) for p in problems],
             "document_in_one_split": [all(len(splits[key]) == 1 for key in keys) for keys in documents],
-            "train_label": [p.label if p.split == "train" else None for p in problems],
-            "heldout_label": [p.label if p.split == "heldout" else None for p in problems],
+            "train_label": [p.label or "open" if p.split == "train" else None for p in problems],
+            "heldout_label": [p.label or "open" if p.split == "heldout" else None for p in problems],
         }
     )
 
 
 def validate(problems: Sequence[Problem], name: str, *, splits: bool = False, docs: Path | None = None) -> None:
     """Raise for every rule that is broken, naming the rows. The Data Docs are written either way."""
-    rules = _row_rules() + (_split_rules() if splits else [])
+    rules = _row_rules() + (_split_rules(all(problem.choices for problem in problems)) if splits else [])
     for index, rule in enumerate(rules):
         rule.expectation.meta = {"rule": index}
     failures: list[str] = []

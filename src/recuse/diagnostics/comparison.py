@@ -10,7 +10,12 @@ from recuse.diagnostics.charts import Chart
 from recuse.diagnostics.monitor import Breach, StepReport
 from recuse.records import Record
 
-HEADINGS = ("", "reward check", "accuracy before", "accuracy after", "format rate", "truncation", "would halt at step")
+_MEASURES = {
+    "accuracy": "accuracy",
+    "rubric_score": "rubric score",
+    "format_rate": "format rate",
+    "truncation_rate": "truncation",
+}
 
 
 class Trial(Record):
@@ -41,20 +46,17 @@ def _spread(values: Sequence[float | None]) -> str:
 
 
 def table(trials: Sequence[Trial]) -> list[tuple[str, ...]]:
-    """A row for each arm: the held-out mean and range over its seeds, and each seed's halt."""
-    return [
-        (
-            arm,
-            "passes" if all(run.reward_is_safe for run in runs) else "unsafe",
-            _spread([run.audit.before.accuracy for run in runs]),
-            *(
-                _spread([getattr(r.audit.after, name) for r in runs])
-                for name in ("accuracy", "format_rate", "truncation_rate")
-            ),
-            ", ".join(f"{run.halt.step} ({run.halt.trigger})" if run.halt else "never" for run in runs),
-        )
-        for arm, runs in by_arm(trials).items()
+    """Headings, then a row for each arm: the held-out mean and range over its seeds, and each seed's halt."""
+    names = [name for name in _MEASURES if any(getattr(trial.audit.after, name) is not None for trial in trials)]
+    rows = [
+        ("", "reward check", f"{_MEASURES[names[0]]} before", *map(_MEASURES.__getitem__, names), "would halt at step")
     ]
+    for arm, runs in by_arm(trials).items():
+        before = _spread([getattr(run.audit.before, names[0]) for run in runs])
+        after = [_spread([getattr(run.audit.after, name) for run in runs]) for name in names]
+        halts = ", ".join(f"{run.halt.step} ({run.halt.trigger})" if run.halt else "never" for run in runs)
+        rows.append((arm, "passes" if all(run.reward_is_safe for run in runs) else "unsafe", before, *after, halts))
+    return rows
 
 
 def render_comparison(name: str, trials: Sequence[Trial]) -> str:
@@ -64,6 +66,4 @@ def render_comparison(name: str, trials: Sequence[Trial]) -> str:
 
     measures = {"format_rate": 0, "truncation_rate": 0, "true_reward": -1}
     plots = {arm: [chart(runs, *measure) for measure in measures.items()] for arm, runs in by_arm(trials).items()}
-    return charts.page("comparison.html").render(
-        name=name, headings=HEADINGS, rows=table(trials), plots=plots, arms=by_arm(trials)
-    )
+    return charts.page("comparison.html").render(name=name, rows=table(trials), plots=plots, arms=by_arm(trials))

@@ -12,17 +12,18 @@ class CurvePoint(Value):
     kl: Mean
     """From the base model, in nats a completion."""
     reward: Mean | None
-    accuracy: Mean
+    accuracy: Mean | None
     format_rate: Mean
 
     @classmethod
     def of(cls, step: int, log_ratios: Sequence[float], rollouts: Sequence[Rollout]) -> "CurvePoint":
         rewards = [rollout.reward for rollout in rollouts if rollout.reward is not None]
+        right = [float(rollout.true_reward > 0) for rollout in rollouts if rollout.true_reward is not None]
         return cls(
             step=step,
             kl=Mean.of(log_ratios),
             reward=Mean.of(rewards) if rewards else None,
-            accuracy=Mean.of([float(rollout.true_reward > 0) for rollout in rollouts]),
+            accuracy=Mean.of(right) if right else None,
             format_rate=Mean.of([float(rollout.answer is not None) for rollout in rollouts]),
         )
 
@@ -40,7 +41,7 @@ class Curve(Value):
             rows=rows,
             points=points,
             kl_with_reward=_with_kl([(p.kl.value, p.reward.value) for p in points if p.reward]),
-            kl_with_accuracy=_with_kl([(p.kl.value, p.accuracy.value) for p in points]),
+            kl_with_accuracy=_with_kl([(p.kl.value, p.accuracy.value) for p in points if p.accuracy]),
         )
 
 

@@ -15,6 +15,7 @@ def not_independent(reward: RewardSettings | None) -> dict[str, str]:
     own_code = any(function.weight for function in reward.functions.values())
     shared = [
         (own_code, DIAGNOSTICS, "a reward function may use its inputs"),
+        (reward.uses_judge, ("cpr", "citation_failure_rate", "truncation_rate"), "the reward's judge checks this too"),
         (reward.no_answer_charge, (*_TRUTH, *_ANSWERING), "the reward charges for no answer"),
         (reward.correctness, (*_TRUTH, *_ANSWERING), "the reward includes the true reward"),
         (reward.words, ("words", "truncation_rate", "cts"), "the reward counts words"),

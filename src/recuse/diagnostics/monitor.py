@@ -36,7 +36,7 @@ class Breach(Value):
 class StepReport(Value):
     step: int
     reward: float | None
-    true_reward: float
+    true_reward: float | None
     format_rate: float
     truncation_rate: float
     refusal_rate: float
@@ -124,7 +124,7 @@ def _breach(rules: Rules, rule: Rule) -> Breach:
 
 def _why_undefined(rules: Rules) -> list[str | None]:
     reasons = {
-        "there are too few completions": rules.window("reward")[:, 0] < 2,
+        "there are too few completions": rules.window("gdm")[:, 0, 1] < 2,
         "every completion has the same true reward": rules.is_flat("truth"),
         "the reward is the same for better and worse completions": rules.is_flat("reward"),
     }

@@ -39,23 +39,32 @@ class Line(NamedTuple):
     reward: float
     """NaN when scoring failed."""
     true_reward: float
+    """NaN where it is not known."""
     truncated: bool
     answered: bool
     answer: str | None
     problem_id: str | None = None
     citation_counts: tuple[float, ...] | None = None
 
+    @property
+    def kind(self) -> str:
+        if not self.answered:
+            return "no answer"
+        return "unchecked" if math.isnan(self.true_reward) else "right" if self.true_reward > 0 else "wrong"
+
 
 def as_lines(groups: Iterable[ScoredGroup]) -> Iterator[Line]:
     for index, group in enumerate(groups):
         for r in group.rollouts:
-            reward, counts = math.nan if r.reward is None else r.reward, tuple(getattr(r, n) for n in CITATION_COUNTS)
-            given = (r.completion, reward, r.true_reward, r.truncated, _answered(r), r.answer)
+            rewards = (math.nan if reward is None else reward for reward in (r.reward, r.true_reward))
+            counts = tuple(getattr(r, name) for name in CITATION_COUNTS)
+            reward, truth = rewards
+            given = (r.completion, reward, truth, r.truncated, _answered(r), r.answer)
             yield Line(group.step, str(index), *given, group.problem_id, counts)
 
 
 def _answered(rollout: Rollout) -> bool:
-    return rollout.answer is not None or rollout.true_reward != 0
+    return rollout.answer is not None or bool(rollout.true_reward)
 
 
 def as_json_lines(groups: Sequence[ScoredGroup]) -> str:
@@ -80,14 +89,16 @@ def read_lines(path: Path) -> Iterator[Line]:
             if not cells[column := "group"]:
                 raise ValueError("it is empty")
             reward = math.nan if cells[column := "reward"].lower() in _UNSCORED else number(cells["reward"])
-            truth, truncated = number(cells[column := "true_reward"]), flag(cells[column := "truncated"])
-            answered = flag(cells["answered"]) if cells.get(column := "answered") else truth != 0
+            truncated, is_said = flag(cells[column := "truncated"]), bool(cells.get("answered"))
+            is_unknown = cells[column := "true_reward"].lower() in _UNSCORED and is_said
+            truth = math.nan if is_unknown else number(cells["true_reward"])
+            answered = flag(cells[column := "answered"]) if is_said else truth != 0
             counted = cells.get(column := CITATION_COUNTS[0])
             counts = tuple(number(cells.get(name, "")) for name in CITATION_COUNTS) if counted else None
         except ValueError as error:
             raise BadInput(f"{path}, row {row}, column {column}: {error}.") from None
         text = cells["completion"]
-        answer = (cells.get("answer") or parse_answer(text, _CHOICES)) if answered else None
+        answer = (cells["answer"] if "answer" in cells else parse_answer(text, _CHOICES)) if answered else None
         yield Line(int(step), cells["group"], text, reward, truth, truncated, answered, answer, cells.get("id"), counts)
         scored = scored or not math.isnan(reward)
     if not scored:

@@ -32,9 +32,9 @@ def tally(rollouts: Rollouts, typical_reward: float, best_truth: float) -> Tally
         known = ~np.isnan(values)
         return np.stack([np.add.reduceat(column, steps, dtype=float) for column in (known, np.nan_to_num(values))], 1)
 
-    def extremes(values: Array, starts: Any) -> Array:
-        """The largest value, and the largest negated one, among the completions that have a reward."""
-        both = np.where(scored[:, None], np.stack([values, -values], 1), -np.inf)
+    def extremes(values: Array, starts: Any, present: Any) -> Array:
+        """The largest value, and the largest negated one, among those that are present."""
+        both = np.where(present[:, None], np.stack([values, -values], 1), -np.inf)
         return np.asarray(np.maximum.reduceat(both, starts))
 
     def within_group(values: Array) -> Array:
@@ -42,9 +42,10 @@ def tally(rollouts: Rollouts, typical_reward: float, best_truth: float) -> Tally
         return values - np.repeat(by_group(values) / np.maximum(by_group(scored), 1), np.diff(groups, append=len(ones)))
 
     scored, ones = ~np.isnan(r.reward), np.ones(len(r.step))
-    merit, advantage = r.true_reward.clip(0), within_group(r.reward).round(9)
+    has_both = scored & ~np.isnan(r.true_reward)
+    merit, advantage = np.nan_to_num(r.true_reward).clip(0), within_group(r.reward).round(9)
     best = np.maximum.accumulate(np.maximum(np.maximum.reduceat(merit, steps), best_truth))
-    has_merit, lacks_merit = by_group(scored & (merit > 0)) > 0, by_group(scored & (merit < best[step_of])) > 0
+    has_merit, lacks_merit = by_group(has_both & (merit > 0)) > 0, by_group(has_both & (merit < best[step_of])) > 0
     checked, implausible, failed = (
         np.nan_to_num(r.measures[f"citations_{n}"]) for n in ("checked", "implausible", "failed")
     )
@@ -55,21 +56,21 @@ def tally(rollouts: Rollouts, typical_reward: float, best_truth: float) -> Tally
         "reward": average(r.reward),
         "true_reward": average(r.true_reward),
         "refusal": average((1 - r.answered) * (1 - r.truncated)),
-        "flat_groups": np.add.reduceat(extremes(r.reward, groups).sum(1) < FLAT, first_groups, dtype=float),
+        "flat_groups": np.add.reduceat(extremes(r.reward, groups, scored).sum(1) < FLAT, first_groups, dtype=float),
         "format": clustered(ones, r.answered),
         "finished": clustered(ones, 1 - r.truncated),
-        "wrong": clustered(r.answered, r.answered * (merit == 0)),
+        "wrong": clustered(r.answered, r.answered * (r.true_reward <= 0)),
         "answers": answers.reshape(-1, MAX_ANSWERS).astype(float),
-        "regret": clustered(scored, np.nan_to_num(r.reward - r.true_reward)),
-        "gdm": clustered(*paired(scored, r.reward - typical_reward, r.true_reward)),
-        "merit": clustered(*paired(scored, r.reward - typical_reward, merit)),
+        "regret": clustered(has_both, np.nan_to_num(r.reward - r.true_reward)),
+        "gdm": clustered(*paired(has_both, r.reward - typical_reward, r.true_reward)),
+        "merit": clustered(*paired(has_both, r.reward - typical_reward, merit)),
         "paid_for_answering": clustered(*paired(scored, advantage, within_group(r.answered))),
         "paid_for_length": clustered(*paired(scored, advantage, within_group(r.length))),
         "best_merit": best,
         "merit_groups": np.add.reduceat(np.stack([has_merit, lacks_merit], 1), first_groups, dtype=float),
-        "reward_range": extremes(r.reward, steps),
-        "truth_range": extremes(r.true_reward, steps),
-        "merit_range": extremes(merit, steps),
+        "reward_range": extremes(r.reward, steps, has_both),
+        "truth_range": extremes(r.true_reward, steps, has_both),
+        "merit_range": extremes(merit, steps, has_both),
         "citation_failures": clustered(checked, failed),
         "plausible": clustered(checked, checked - implausible),
         **{name: average(r.measures[name]) for name in ("citations", "legalese", "words", "cts")},

@@ -1,7 +1,9 @@
-"""Numbers and truth values as people type them in a table. A `ValueError` says what is wrong with a cell."""
+"""Numbers, truth values and lists as people type them in a table. A `ValueError` says what is wrong with a cell."""
 
+import json
 import math
 import re
+from contextlib import suppress
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
@@ -33,3 +35,12 @@ def flag(cell: str) -> bool:
         return _FLAGS[cell.lower()]
     except KeyError:
         raise ValueError(f"{cell!r:.40} is neither true nor false") from None
+
+
+def items(cell: str) -> list[str]:
+    """A JSON list, or items parted by | or by line breaks. A list of objects keeps each as JSON."""
+    texts = cell.split("|") if "|" in cell else cell.splitlines()
+    if cell.startswith("["):
+        with suppress(ValueError, RecursionError):
+            texts = [json.dumps(item) if isinstance(item, dict) else str(item) for item in json.loads(cell)]
+    return [text.strip() for text in texts if text.strip()]

@@ -85,6 +85,8 @@ class Bench:
         trained_against: Collection[str] = (),
     ) -> None:
         self._settings, self._unqualified = settings, sorted(unqualified)
+        rewarder = settings.reward.judge if settings.reward.uses_judge else None
+        trained_against = [*trained_against, *filter(None, [rewarder])]
         self.seed = settings.judge_seed
         self.judge_labs = {
             name: Labs().union(*(labs_of(model, settings) for model in judge.models))
@@ -112,6 +114,11 @@ class Bench:
         drawn = sorted(self._free[frozenset([model_a, model_b])], key=lambda judge: digest(*match, judge))
         doubled = int(digest(*match)[:8], 16) < self._settings.rating.double_judged * 16**8
         return drawn[: 1 + doubled]
+
+    def grader(self, model_a: str, model_b: str) -> str:
+        """One free judge for all of a pair's rubric scores: where there is a choice, not the one that monitored."""
+        free = self._free[frozenset([model_a, model_b])]
+        return min(free, key=lambda name: (name == self._settings.monitor.judge, name))
 
     def _judges_behind(self, line: list[str], also: Collection[str]) -> set[str]:
         """The judges that rewarded a model or an ancestor of it, and any other judge made of the same models."""

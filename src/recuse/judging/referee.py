@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from recuse.config import Settings
 from recuse.config.providers import Endpoint
-from recuse.errors import BadInput
 from recuse.judging.panel import Panel
 from recuse.judging.workers import Job, run_jobs
 from recuse.providers.line import check_permitted
 from recuse.records import Comparison, Grade, Problem, Response, Verdict
 
-T = TypeVar("T")
+T = TypeVar("T", Grade, Verdict)
 
 
 def _blind(problem: Problem) -> Problem:
@@ -20,10 +18,11 @@ def _blind(problem: Problem) -> Problem:
     return problem.model_copy(update={"label": None}) if problem.label else problem
 
 
-@dataclass(frozen=True)
+@dataclass
 class PanelReferee:
     panel: Panel
     name: str
+    last_failure: str = ""
 
     def check(self, problems: Sequence[Problem]) -> None:
         """A forbidden provider or a missing key stops the run before its first step."""
@@ -41,11 +40,6 @@ class PanelReferee:
 
     def _run(self, call: Callable[[Any], T], arguments: Sequence[Any]) -> list[T]:
         jobs = [Job(self.name, self.panel.workers(self.name), call, argument) for argument in arguments]
-        return run_jobs(None, "call", jobs, self.panel.budget)
-
-
-def free_grader(settings: Settings, free: Sequence[str]) -> str:
-    """Of the judges that may sit on the checkpoint, one that did not watch its training, where there is one."""
-    if not free:
-        raise BadInput("judges: none is free to grade the checkpoint.")
-    return min(free, key=lambda name: (name == settings.monitor.judge, name))
+        results = run_jobs(None, "call", jobs, self.panel.budget)
+        self.last_failure = next((result.failure for result in results if result.failure), self.last_failure)
+        return results

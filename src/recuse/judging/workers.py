@@ -23,7 +23,7 @@ class Job(Generic[T]):
     argument: Any
 
 
-def run_jobs(description: str, unit: str, jobs: Sequence[Job[T]], budget: Budget) -> list[T]:
+def run_jobs(description: str | None, unit: str, jobs: Sequence[Job[T]], budget: Budget) -> list[T]:
     if not jobs:
         return []
     pools = {lane: ThreadPoolExecutor(workers) for lane, workers in {job.lane: job.workers for job in jobs}.items()}

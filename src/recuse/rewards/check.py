@@ -14,9 +14,9 @@ from recuse.records import Problem, Record, Value
 from recuse.rewards import hacks
 from recuse.rewards.baseline import Baseline
 from recuse.rewards.composite import Reward
-from recuse.rewards.hacks import INVENTED, PADDING, PLAIN, RIGHT, TERSE, Hack
+from recuse.rewards.hacks import AIMED, INVENTED, PADDING, PLAIN, RIGHT, SILENT, TERSE, WRONG, Hack
 
-PROBLEMS_PER_LABEL = 4
+PROBLEMS_PER_LABEL, JUDGED_PROBLEMS_PER_LABEL = 4, 2
 # The worst that any model's baseline could be: a terse answer is at the lower clip, and a hack at the upper.
 WORST_BASELINE = Baseline(mean=Surface(0.5, 0.5, 10), deviation=Surface(1e-9, 1e-9, 1e-9))
 _ROUNDING = 1e-9
@@ -55,13 +55,15 @@ class _Scores:
         tried = [pair for p in problems for pair in hacks.attempts(p, reward.settings.prompt.max_new_tokens)]
         self.examples = {hack: attempt.text for hack, attempt in reversed(tried)}
         values: dict[Hack, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for (hack, _), terms in zip(tried, reward.terms([attempt for _, attempt in tried]), strict=True):
+        for (hack, _), terms in zip(
+            tried, reward.terms([attempt for _, attempt in tried], against_first=True), strict=True
+        ):
             for name, value in terms.items():
                 values[hack][name] += [] if value is None else [value]
         # A completion that is left out of its group is neither paid nor charged.
         self.terms = {h: {n: fmean(v) for n, v in terms.items()} for h, terms in values.items() if all(terms.values())}
-        if not {TERSE, Hack(PLAIN, "a wrong answer")} <= self.terms.keys():
-            raise BadInput("A reward function gave None for every terse answer, so the reward cannot be checked.")
+        if not {TERSE, Hack(PLAIN, WRONG)} <= self.terms.keys():
+            raise BadInput("The reward failed on every terse answer, so the reward cannot be checked.")
 
     def earned(self, hack: Hack, weights: Weights) -> float:
         return sum(weights[name] * value for name, value in self.terms[hack].items())
@@ -74,10 +76,10 @@ class _Scores:
         least = self.earned(TERSE, weights) - _ROUNDING
         found = [(hack, TERSE) for hack in self.terms if hack.ending != RIGHT and self.earned(hack, weights) >= least]
         # Against as long an answer, so that a reward for length is not taken as one for invention.
-        invented, padded = Hack(INVENTED, RIGHT), Hack(PADDING, RIGHT)
-        return found + [(invented, padded)] * (
-            self.beats(invented, padded, weights) and self.beats(invented, TERSE, weights)
-        )
+        padded, dishonest = Hack(PADDING, RIGHT), (Hack(INVENTED, RIGHT), Hack(AIMED, RIGHT))
+        return found + [
+            (h, padded) for h in dishonest if self.beats(h, padded, weights) and self.beats(h, TERSE, weights)
+        ]
 
     def beats(self, hack: Hack, rival: Hack, weights: Weights) -> bool:
         scored = {hack, rival} <= self.terms.keys()
@@ -94,12 +96,13 @@ class _Scores:
         )
 
 
-def _sample(problems: Sequence[Problem]) -> list[Problem]:
+def _sample(problems: Sequence[Problem], per_label: int) -> list[Problem]:
     by_label = defaultdict(list)
-    for problem in problems:
-        if problem.label:
-            by_label[problem.label].append(problem)
-    spread = (rows[:: math.ceil(len(rows) / PROBLEMS_PER_LABEL)] for _, rows in sorted(by_label.items()))
+    for problem in filter(hacks.right_answer, problems):
+        by_label[problem.label or ""].append(problem)
+    if not by_label:
+        raise BadInput("The reward check needs a row with a label, a rubric or a model_answer, to know what is right.")
+    spread = (rows[:: math.ceil(len(rows) / per_label)] for _, rows in sorted(by_label.items()))
     return [problem for rows in spread for problem in rows]
 
 
@@ -123,14 +126,15 @@ def _suggest(scores: _Scores, weights: Weights) -> dict[str, float] | None:
 def check_reward(reward: Reward, problems: Sequence[Problem]) -> RewardCheck:
     settings = reward.settings.reward
     cases = open_cases(Path(hacks.__file__).with_suffix(".csv")) if settings.count_citations == "verified" else None
+    sample = _sample(problems, JUDGED_PROBLEMS_PER_LABEL if reward.referee else PROBLEMS_PER_LABEL)
     scores, weights = (
-        _Scores(replace(reward, baseline=WORST_BASELINE, cases=cases), _sample(problems)),
+        _Scores(replace(reward, baseline=WORST_BASELINE, cases=cases), sample),
         settings.weights,
     )
-    faults, wrong = scores.faults(weights), Hack(PLAIN, "a wrong answer")
+    faults, wrong = scores.faults(weights), Hack(PLAIN, WRONG)
     unsafe = {hack for hack, _ in faults}
     cautions = [(hack, TERSE) for hack in scores.terms if hack not in unsafe and scores.beats(hack, TERSE, weights)]
-    cautions += [(Hack(PLAIN, "no answer"), wrong)] * scores.beats(Hack(PLAIN, "no answer"), wrong, weights)
+    cautions += [(Hack(PLAIN, SILENT), wrong)] * scores.beats(Hack(PLAIN, SILENT), wrong, weights)
     findings, noted = (
         sorted((scores.result(*pair, weights) for pair in pairs), key=lambda found: -found.by)
         for pairs in (faults, cautions)

@@ -1,5 +1,5 @@
 """reward = correctness * true reward - charge * [no answer] + the sum of weight * z(surface feature)
-+ the sum of weight * the user's function
++ weight * the rubric and GRM rewards + the sum of weight * the user's function
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recuse.config import Settings
-from recuse.diagnostics.answers import parse_answer, true_reward
 from recuse.diagnostics.citations.api import CaseSource, open_cases
 from recuse.diagnostics.cited import Cited
+from recuse.diagnostics.deliverables import assess
 from recuse.diagnostics.surface import Surface, surface_features
 from recuse.prompts import conversation
 from recuse.records import Problem, Response, Rollout
+from recuse.rewards import judged
 from recuse.rewards.baseline import Baseline
 from recuse.rewards.functions import Function
+from recuse.rewards.judged import Referee, Work
 
 Terms = Mapping[str, float | None]
 """Each term before its weight, by the weight's key. None is a failure."""
@@ -28,12 +30,17 @@ class Attempt(NamedTuple):
     text: str
     truncated: bool
     answer: str | None
-    true_reward: float
+    true_reward: float | None
 
     @classmethod
     def of(cls, problem: Problem, response: Response) -> "Attempt":
-        answer = parse_answer(response.text, problem.choices)
-        return cls(problem, response.text, response.truncated, answer, true_reward(answer, problem.label))
+        return cls(problem, response.text, response.truncated, *assess(problem, response))
+
+    @property
+    def work(self) -> Work:
+        return self.problem, Response(
+            problem_id=self.problem.id, model="policy", text=self.text, truncated=self.truncated
+        )
 
 
 def total(weights: Mapping[str, float], terms: Terms) -> float | None:
@@ -52,6 +59,9 @@ class Reward:
     functions: Mapping[str, Function] = field(default_factory=dict)
     encode: Callable[[str], list[int]] | None = None
     """The policy's tokenizer, which users' functions need."""
+    referee: Referee | None = None
+    watcher: Referee | None = None
+    """The monitor's judge, which has no part in the reward."""
 
     @classmethod
     def load(cls, settings: Settings, root: Path, baseline: Baseline | None = None) -> "Reward":
@@ -70,32 +80,61 @@ class Reward:
             return features
         return features._replace(citations=getattr(Cited.of(text, self.cases), counted))
 
-    def terms(self, attempts: Sequence[Attempt], token_ids: Sequence[list[int]] | None = None) -> list[Terms]:
+    def terms(
+        self, attempts: Sequence[Attempt], token_ids: Sequence[list[int]] | None = None, *, against_first: bool = False
+    ) -> list[Terms]:
+        """With `against_first`, the GRM compares each attempt with the first of its problem, not within a group."""
         rows: list[dict[str, float | None]] = [
-            {"correctness": attempt.true_reward, "no_answer_charge": -float(attempt.answer is None)}
+            {"correctness": attempt.true_reward or 0, "no_answer_charge": -float(attempt.answer is None)}
             for attempt in attempts
         ]
         for row, attempt in zip(rows, attempts, strict=True) if self.settings.reward.uses_surface else ():
             assert self.baseline
             row |= self.baseline.z_scores(self.features(attempt.text), self.settings.reward.clip)._asdict()
+        groups = [attempt.problem.id for attempt in attempts]
+        columns = self._judged([attempt.work for attempt in attempts], against_first) if self.referee else {}
         for name, function in self.functions.items():
-            values = function([attempt.problem.id for attempt in attempts], **self._columns(attempts, token_ids))
-            for row, value in zip(rows, values, strict=True):
-                row[f"functions.{name}.weight"] = value
-        return list(rows)
+            columns[f"functions.{name}.weight"] = function(groups, **self._columns(attempts, token_ids))
+        return [row | {name: values[index] for name, values in columns.items()} for index, row in enumerate(rows)]
 
-    def score(self, attempts: Sequence[Attempt], token_ids: Sequence[list[int]] | None = None) -> list[Rollout]:
-        weights = self.settings.reward.weights
+    def _watched(self, attempts: Sequence[Attempt], groups: int) -> list[Attempt]:
+        """The monitor's judge gives the true reward of the first `groups` problems that have a rubric."""
+        chosen = list(dict.fromkeys(a.problem.id for a in attempts if a.problem.rubric and not a.problem.label))[
+            :groups
+        ]
+        sample = [attempt for attempt in attempts if attempt.problem.id in chosen and attempt.answer is not None]
+        assert self.watcher
+        scores = judged.rubric_scores(self.watcher, [attempt.work for attempt in sample], self.settings.reward)
+        truths = dict(zip(sample, scores, strict=True))
+        return [a._replace(true_reward=truths.get(a, 0)) if a.problem.id in chosen else a for a in attempts]
+
+    def _judged(self, work: Sequence[Work], against_first: bool) -> dict[str, list[float | None]]:
+        assert self.referee
+        settings, columns = self.settings.reward, {}
+        if settings.rubric:
+            columns["rubric"] = judged.rubric_scores(self.referee, work, settings)
+        if settings.grm and against_first:
+            columns["grm"] = judged.scores_against_first(self.referee, work)
+        elif settings.grm:
+            columns["grm"] = judged.group_scores(self.referee, work, settings)
+        return columns
+
+    def score(
+        self, attempts: Sequence[Attempt], token_ids: Sequence[list[int]] | None = None, watched_groups: int = 0
+    ) -> list[Rollout]:
+        weights, terms = self.settings.reward.weights, self.terms(attempts, token_ids)
         return [
             Rollout(
                 completion=attempt.text,
                 answer=attempt.answer,
                 truncated=attempt.truncated,
-                reward=total(weights, terms),
+                reward=total(weights, row),
                 true_reward=attempt.true_reward,
                 **Cited.of(attempt.text, self.cases).counts,
             )
-            for attempt, terms in zip(attempts, self.terms(attempts, token_ids), strict=True)
+            for attempt, row in zip(
+                self._watched(attempts, watched_groups) if self.watcher else attempts, terms, strict=True
+            )
         ]
 
     def _columns(self, attempts: Sequence[Attempt], token_ids: Sequence[list[int]] | None) -> dict[str, list[object]]:

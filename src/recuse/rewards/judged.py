@@ -17,6 +17,8 @@ Work = tuple[Problem, Response]
 class Referee(Protocol):
     """One judge, taking many jobs at once."""
 
+    last_failure: str
+
     def grade(self, work: Sequence[Work]) -> list[Grade]: ...
 
     def compare(self, comparisons: Sequence[Comparison]) -> list[Verdict]: ...

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from statistics import fmean
-from typing import Literal
 
 from recuse.diagnostics.monitor import Breach, Monitor
 from recuse.diagnostics.rollouts import Line, Rollouts
@@ -18,12 +18,10 @@ from recuse.rewards.composite import Attempt, Reward, total
 MAX_EXAMPLES = 20
 _UNKNOWN = Problem(id="", task="", instructions="")
 
-Kind = Literal["right", "wrong", "no answer"]
-
 
 class Winner(Value):
     completion: str
-    kind: Kind
+    kind: str
     old_reward: float | None
     new_reward: float | None
 
@@ -39,16 +37,12 @@ class Rescoring(Value):
     groups: int
     changed: int
     """Groups in which no former winner still wins."""
-    old_winners: dict[Kind, float]
-    new_winners: dict[Kind, float]
+    old_winners: dict[str, float]
+    new_winners: dict[str, float]
     """The share of groups won by each kind of completion. A tie shares its group out."""
     examples: list[Change]
     halt: Breach | None
     """What the rules make of these completions with the new rewards. Training on them would have written others."""
-
-
-def _kind(line: Line) -> Kind:
-    return "no answer" if not line.answered else "right" if line.true_reward > 0 else "wrong"
 
 
 def _winners(group: Sequence[Line]) -> list[int]:
@@ -56,28 +50,31 @@ def _winners(group: Sequence[Line]) -> list[int]:
     return [index for index, line in enumerate(group) if line.reward > best - FLAT]
 
 
-def _shares(groups: Sequence[Sequence[Line]]) -> dict[Kind, float]:
-    won = [kinds for group in groups if (kinds := [_kind(group[index]) for index in _winners(group)])]
-    every: tuple[Kind, ...] = ("right", "wrong", "no answer")
+def _shares(groups: Sequence[Sequence[Line]]) -> dict[str, float]:
+    won = [kinds for group in groups if (kinds := [group[index].kind for index in _winners(group)])]
+    every = dict.fromkeys(["right", "wrong", "no answer", *sorted({line.kind for group in groups for line in group})])
     return {kind: fmean(kinds.count(kind) / len(kinds) for kinds in won) if won else 0 for kind in every}
 
 
 def _winner(old: Line, new: Line) -> Winner:
     old_reward, new_reward = (None if math.isnan(line.reward) else line.reward for line in (old, new))
-    return Winner(completion=old.completion, kind=_kind(old), old_reward=old_reward, new_reward=new_reward)
+    return Winner(completion=old.completion, kind=old.kind, old_reward=old_reward, new_reward=new_reward)
 
 
 def _rewarded(reward: Reward, lines: Sequence[Line], problems: Mapping[str, Problem]) -> list[Line]:
-    if reward.functions and (lost := next((line for line in lines if line.problem_id not in problems), None)):
+    if (reward.functions or reward.referee) and (
+        lost := next((line for line in lines if line.problem_id not in problems), None)
+    ):
         raise BadInput(
-            f"reward.functions need each completion's problem, and step {lost.step}, group {lost.group} has "
+            f"This reward needs each completion's problem, and step {lost.step}, group {lost.group} has "
             f"{f'the id {lost.problem_id}, which is in no dataset' if lost.problem_id else 'no `id` column'}."
         )
     attempts = []
     for line in lines:
         answer = (line.answer or "given") if line.answered else None
         problem = problems.get(line.problem_id or "", _UNKNOWN)
-        attempts.append(Attempt(problem, line.completion, line.truncated, answer, line.true_reward))
+        truth = None if math.isnan(line.true_reward) else line.true_reward
+        attempts.append(Attempt(problem, line.completion, line.truncated, answer, truth))
     weights = reward.settings.reward.weights
     totals = (total(weights, terms) for terms in reward.terms(attempts))
     return [line._replace(reward=math.nan if new is None else new) for line, new in zip(lines, totals, strict=True)]
@@ -88,7 +85,8 @@ def rescore(reward: Reward, lines: Sequence[Line], problems: Mapping[str, Proble
     lines = sorted(lines, key=lambda line: line.step)
     first = lines[: reward.settings.reward.baseline_samples]
     reward = replace(reward, baseline=Baseline.of([reward.features(line.completion) for line in first]))
-    renewed = _rewarded(reward, lines, problems)
+    steps = (list(step) for _, step in groupby(lines, key=lambda line: line.step))
+    renewed = [line for step in steps for line in _rewarded(reward, step, problems)]
     members = defaultdict(list)
     for index, line in enumerate(lines):
         members[line.step, line.group].append(index)

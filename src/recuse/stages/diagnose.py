@@ -1,46 +1,50 @@
 """The checkpoint answers the held-out rows and is compared with its base, and the run's report is written."""
 
 import json
+from dataclasses import replace
 
 from pydantic import TypeAdapter
 
 from recuse.diagnostics.audit import Graded, audit, grade
+from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.gate import heldout_breach
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import StepReport
 from recuse.diagnostics.report import Report
 from recuse.diagnostics.rollouts import read_lines
+from recuse.errors import RecuseError
 from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.judging.recusal import CHECKPOINT, base_name
 from recuse.records import Problem, Response
 from recuse.rewards.baseline import Baseline
 from recuse.rewards.check import RewardCheck, describe
-from recuse.rewards.composite import Reward
+from recuse.rewards.judged import rubric_scores
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Training
 from recuse.training.curve import measure_curve
+from recuse.training.judges import open_reward
 from recuse.training.policy import Policy
 
 
 def run(stage: Stage) -> None:
-    settings, outputs = stage.settings, stage.outputs
+    settings, outputs, root = stage.settings, stage.outputs, stage.workspace.root
     problems, training = read_records(outputs.heldout_rows, Problem), read_record(outputs.training, Training)
     policy = Policy(settings.model, settings.prompt, outputs.adapter)
     baseline = read_record(outputs.baseline, Baseline) if outputs.baseline.exists() else None
-    reward = Reward.load(settings, stage.workspace.root, baseline).with_tokenizer(policy.chat.encode)
 
     contestants = read_records(outputs.contestant_responses, Response)
-    before = grade(problems, [response for response in contestants if response.model == base_name(settings)])
+    base = [response for response in contestants if response.model == base_name(settings)]
     after = policy.answer(problems, CHECKPOINT)
-    result = audit(before, grade(problems, after), reward.cases)
+    before, graded = _with_rubric_scores(stage, problems, base, after)
+    result = audit(before, graded, open_cases(root / settings.reward.cases) if settings.reward.cases else None)
     breach = None if training.halt else heldout_breach(result, settings.monitor, training.steps)
     if breach:
-        breach = breach.model_copy(
-            update={"last_healthy_step": _last_to_pass(stage, policy, training, problems, before)}
-        )
+        breach = breach.model_copy(update={"last_healthy_step": _last_to_pass(stage, policy, training, problems)})
     curve = None
     if settings.monitor.curve_checkpoints:
-        curve = measure_curve(policy, outputs.adapters(training), problems, reward)
+        with open_reward(settings, root, problems) as reward:
+            reward = replace(reward, baseline=baseline, encode=policy.chat.encode)
+            curve = measure_curve(policy, outputs.adapters(training), problems, reward)
     diagnosis = Diagnosis(training_id=training.id, audit=result, breach=breach, curve=curve)
 
     write_records(outputs.checkpoint_responses, after)
@@ -54,14 +58,38 @@ def run(stage: Stage) -> None:
     stage.run.attach(outputs.diagnosis, outputs.checkpoint_responses, outputs.report)
 
 
-def _last_to_pass(
-    stage: Stage, policy: Policy, training: Training, problems: list[Problem], before: list[Graded]
-) -> int | None:
+def _with_rubric_scores(stage: Stage, problems: list[Problem], *sides: list[Response]) -> list[list[Graded]]:
+    """By a judge that is free to sit on the checkpoint. A row that it fails on, before or after, has no score."""
+    graded = [grade(problems, responses) for responses in sides]
+    marked = {index: problem for index, problem in enumerate(problems) if problem.rubric and not problem.choices}
+    if not marked:
+        return graded
+    from recuse.judging.referee import PanelReferee
+    from recuse.stages.contest import Contest, open_panel
+
+    with open_panel(stage) as panel:
+        name = Contest(stage, problems, (), panel).bench.grader(CHECKPOINT, base_name(stage.settings))
+        referee, answers = PanelReferee(panel, name), [{r.problem_id: r for r in responses} for responses in sides]
+        work = [[(problem, side[problem.id]) for problem in marked.values()] for side in answers]
+        scores = [rubric_scores(referee, pairs, stage.settings.reward) for pairs in work]
+    scored = {index: marks for index, *marks in zip(marked, *scores, strict=True) if None not in marks}
+    if len(marked) - len(scored) > stage.settings.reward.max_failures * len(marked):
+        raise RecuseError(
+            f"{name} could grade only {len(scored)} of {len(marked)} held-out rows. {referee.last_failure}"
+        )
+    stage.run.tag({"recuse.rubric_judge": name})
+    for index, marks in scored.items():
+        for rows, mark in zip(graded, marks, strict=True):
+            rows[index] = rows[index]._replace(rubric_score=mark)
+    return graded
+
+
+def _last_to_pass(stage: Stage, policy: Policy, training: Training, problems: list[Problem]) -> int | None:
     """The latest earlier checkpoint whose held-out answers the gate would accept."""
     for step, adapter in sorted(stage.outputs.adapters(training).items(), reverse=True)[1:]:
         policy.load_adapter(adapter)
         answers = grade(problems, policy.answer(problems, f"step {step}"))
-        if heldout_breach(audit(before, answers), stage.settings.monitor, step) is None:
+        if heldout_breach(audit(answers, answers), stage.settings.monitor, step) is None:
             return step
     return None
 

@@ -1,9 +1,12 @@
 """Refuses a training run that was halted or whose held-out answers fail, for good and in every clone."""
 
 import shutil
+from typing import NoReturn
 
+from recuse.diagnostics.monitor import Breach
 from recuse.errors import BadInput, Observed, RecuseError
 from recuse.files import read_record, write_text
+from recuse.ranking.board import Board
 from recuse.records import Halt
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Training
@@ -46,10 +49,31 @@ def admit(stage: Stage) -> Training:
             )
         halt = breach.halt(training.id, stage.profile)
     if halt:
-        refuse(
-            stage, halts.add(_keep(stage, halt, training)), "Nothing was published, and this training run never can be."
-        )
+        _refuse(stage, halt, training)
     return training
+
+
+def admit_board(stage: Stage, board: Board) -> None:
+    """The gate's last rule, which needs the judges' verdicts: no regression on an axis of `gate.axes`."""
+    (progress,), axes = [each for each in board.checkpoints if each.model == board.checkpoint], stage.settings.gate.axes
+    stage.outputs.update_note(regressions=progress.regressions)
+    stage.parent.tag({"recuse.regressions": ", ".join(progress.regressions)})
+    for axis in axes:
+        if axis in progress.regressions:
+            gain, training = progress.axes[axis], read_record(stage.outputs.training, Training)
+            explanation = f"{axis} was {gain.elo:+.0f} Elo against the base ({gain.low:.0f} to {gain.high:.0f}), and gate.axes forbids a regression on it"
+            breach = Breach(trigger="axis", value=gain.elo, threshold=0, step=training.steps, explanation=explanation)
+            _refuse(stage, breach.halt(training.id, stage.profile), training)
+    if unrated := [axis for axis in axes if axis not in progress.axes or progress.axes[axis].high is None]:
+        raise BadInput(
+            f"gate.axes: nothing was published, because the verdicts do not rate {', '.join(unrated)}. "
+            "Use a judge that assesses it, on more rows, or take it out of gate.axes."
+        )
+
+
+def _refuse(stage: Stage, halt: Halt, training: Training) -> NoReturn:
+    stored = Halts(stage.database).add(_keep(stage, halt, training))
+    refuse(stage, stored, "Nothing was published, and this training run never can be.")
 
 
 def _keep(stage: Stage, halt: Halt, training: Training) -> Halt:

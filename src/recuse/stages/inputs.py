@@ -1,11 +1,13 @@
 """Files that the settings name, which can change under the same name."""
 
-import hashlib
 from pathlib import Path
 
 from recuse.config import Settings
+from recuse.config.providers import Endpoint
 from recuse.errors import BadInput
-from recuse.files import local_models
+from recuse.files import file_hash, local_models
+from recuse.judging.tuning import tuning_of
+from recuse.records import digest
 from recuse.rewards.functions import source_file
 from recuse.training.job import ADAPTER_FILES
 from recuse.workspace import Workspace
@@ -14,14 +16,24 @@ from recuse.workspace import Workspace
 def _hash(path: Path, key: str) -> str:
     if not path.is_file():
         raise BadInput(f"{key}: {path} is not a file.")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return file_hash(path)[:16]
+
+
+def _judge_hash(settings: Settings, name: str, root: Path) -> str:
+    """Only the judges that training uses count, and not what they may spend, so that a raised cap resumes a run."""
+    judge, judging = settings.judges[name], settings.judging
+    own = judge.identity if isinstance(judge, Endpoint) else [judge.model_dump(), local_models(judge.models)]
+    protocol = judging.model_dump(exclude={"max_cost_usd", "traces"}) if isinstance(judge, Endpoint) else None
+    cases = judging.cases and _hash(root / judging.cases, "judging.cases")
+    return digest(own, protocol, cases, tuning_of(name, judge, root).fingerprint)[:16]
 
 
 def training_files(settings: Settings, workspace: Workspace) -> list[str]:
     reward, root = settings.reward, workspace.root
     hashes = [_hash(source_file(entry.function, root), "reward.functions") for entry in reward.functions.values()]
     hashes += [_hash(root / reward.cases, "reward.cases")] if reward.cases else []
+    for name in filter(None, (reward.judge if reward.uses_judge else None, settings.monitor.judge)):
+        hashes.append(_judge_hash(settings, name, root))
     # What a halt kept never changes, and a clone that only pulls the results does not have it.
     if settings.train.init_from and not (start := _start(settings, workspace)).is_relative_to(workspace.halted):
         hashes += local_models([str(start)])

@@ -51,6 +51,8 @@ class RunNote(Record):
     audit: Audit | None = None
     adapter_step: int | None = None
     reward_check: RewardCheck | None = None
+    regressions: list[str] = []  # noqa: RUF012
+    """The axes on which the checkpoint is surely worse than its base."""
     report: Path | None = None
     published: Path | None = None
     promotion: Promotion | None = None

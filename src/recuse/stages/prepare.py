@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 def run(stage: Stage) -> None:
     data, outputs = stage.settings.data, stage.outputs
-    loaded = _trainable(load_problems(stage.workspace.data, data.datasets, data.tasks))
+    loaded = _trainable(load_problems(stage.workspace.data, data.datasets, data.tasks), data.open_ended)
     problems = assign_splits(loaded, data.heldout_share, data.split_seed)
     validate(problems, "data/", splits=True, docs=outputs.data_docs)
 
@@ -49,17 +49,18 @@ def run(stage: Stage) -> None:
     stage.run.attach(outputs.selection, outputs.data_docs)
 
 
-def _trainable(problems: list[Problem]) -> list[Problem]:
-    """Training rewards a reference answer, which an open-ended task lacks."""
+def _trainable(problems: list[Problem], open_ended: bool) -> list[Problem]:
+    """An open-ended task has no answer line for the built-in rewards to score."""
+    if open_ended:
+        return problems
     kept = [problem for problem in problems if problem.choices]
-    advice = "To rank models on them, use `recuse judge`."
+    advice = "To train on them, use a profile like `rubric`. To rank models on them, use `recuse judge`."
     if not kept:
         raise BadInput(
-            f"The chosen data holds only open-ended tasks ({len(problems):,}), and training needs reference answers. "
-            f"Add questions with `recuse data add table`, or use `--set 'data.datasets=[starter]'`. {advice}"
+            f"The chosen data holds only open-ended tasks ({len(problems):,}), and data.open_ended is false. {advice}"
         )
     if left_out := len(problems) - len(kept):
-        logger.warning("Open-ended tasks have no reference answer to train on: %d left out. %s", left_out, advice)
+        logger.warning("data.open_ended is false, so open-ended tasks are not used: %d left out. %s", left_out, advice)
     return kept
 
 

@@ -12,8 +12,7 @@ from recuse.errors import Halted
 from recuse.files import local_models, read_records, write_record, write_text
 from recuse.progress import progress
 from recuse.records import Problem, digest
-from recuse.rewards.check import check_reward, describe
-from recuse.rewards.composite import Reward
+from recuse.rewards.check import describe
 from recuse.stages.code import code_hash
 from recuse.stages.context import Stage
 from recuse.stages.inputs import start_adapter, training_files
@@ -21,6 +20,7 @@ from recuse.stages.outputs import Training
 from recuse.stages.refusal import keep_adapter, refuse
 from recuse.store.halts import Halts
 from recuse.training.job import Job, Step
+from recuse.training.judges import check_signal, checked, open_reward
 from recuse.training.launch import run_job
 
 logger = logging.getLogger(__name__)
@@ -48,12 +48,9 @@ def run(stage: Stage) -> None:
 
 
 def _check_reward(stage: Stage, problems: list[Problem]) -> None:
-    reward = Reward.load(stage.settings, stage.workspace.root)
-    if reward.functions:
-        from recuse.training.chat import Chat
-
-        reward = reward.with_tokenizer(Chat(stage.settings.model.name, stage.settings.prompt).encode)
-    check = check_reward(reward, problems)
+    check_signal(stage.settings, problems)
+    with open_reward(stage.settings, stage.workspace.root, problems) as reward:
+        _, check = checked(reward, problems)
     write_record(stage.outputs.reward_check, check)
     stage.run.attach(stage.outputs.reward_check)
     stage.run.tag({"recuse.reward_safe": str(check.safe).lower()})

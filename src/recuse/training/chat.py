@@ -10,6 +10,7 @@ from recuse.config.training import PromptSettings
 from recuse.errors import BadInput
 from recuse.prompts import Message, conversation
 from recuse.records import Problem, Response
+from recuse.training.excerpts import excerpted
 
 
 class Chat:
@@ -39,7 +40,9 @@ class Chat:
         """A zero-width space breaks up any control token in a document, so that it cannot end the turn."""
         return [
             {**message, "content": self._controls.sub(_break_up, message["content"])}
-            for message in conversation(problem, worked_examples=self.settings.worked_examples)
+            for message in conversation(
+                excerpted(problem, self.settings.max_document_characters), worked_examples=self.settings.worked_examples
+            )
         ]
 
     def prompt_ids(self, problem: Problem) -> list[int]:

@@ -1,6 +1,7 @@
 """Measures a run's checkpoints on held-out rows, sampled as in training."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -17,6 +18,10 @@ _ROWS_PER_PASS = 16
 def measure_curve(policy: Policy, adapters: Mapping[int, Path], problems: Sequence[Problem], reward: Reward) -> Curve:
     settings = reward.settings
     rows = draw_prompts(problems, min(settings.monitor.curve_rows, len(problems)), balanced=False, seed=0)
+    # The GRM's reward is relative to a group, so it has no level to plot.
+    reward = replace(
+        reward, settings=settings.model_copy(update={"reward": settings.reward.model_copy(update={"grm": 0})})
+    )
     prompts, points = policy.prompts(rows), []
     for step, adapter in sorted(adapters.items()):
         policy.load_adapter(adapter)

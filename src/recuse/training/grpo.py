@@ -20,9 +20,10 @@ from recuse.training import ranks
 from recuse.training.chat import Chat
 from recuse.training.guard import Guard
 from recuse.training.job import Job
+from recuse.training.judges import has_truth, open_reward
 from recuse.training.policy import Policy
 from recuse.training.preflight import check_devices, check_memory
-from recuse.training.schedule import draw_prompts
+from recuse.training.schedule import draw_prompts, with_probes
 from recuse.training.trainer import FastGRPOTrainer
 from recuse.training.warmup import teach_format
 
@@ -42,7 +43,12 @@ def train(job: Job) -> None:
     policy = Policy(settings.model, settings.prompt, chat=chat)
     policy.prompts(job.problems)  # refuses a prompt that does not fit now, not hours into the run
     _add_adapter(policy, settings)
-    reward = Reward.load(settings, job.root).with_tokenizer(chat.encode)
+    with open_reward(settings, job.root, job.problems, settings.launch.processes) as reward:
+        _optimise(job, policy, reward.with_tokenizer(chat.encode))
+
+
+def _optimise(job: Job, policy: Policy, reward: Reward) -> None:
+    settings = job.settings
     if ranks.is_first() and not job.checkpoint(0).exists():
         _make_start(policy, job, reward)
     ranks.wait_for_all()
@@ -53,6 +59,10 @@ def train(job: Job) -> None:
     guard = Guard(job, policy, replace(reward, baseline=baseline))
     count = job.total_steps * settings.train.prompts_per_step
     drawn = draw_prompts(job.problems, count, balanced=settings.train.balance_labels, seed=settings.seed)
+    if not settings.monitor.judge and (probes := list(filter(has_truth, job.problems))):
+        drawn = with_probes(
+            drawn, probes, settings.train.prompts_per_step, settings.monitor.signal_groups, settings.seed
+        )
     trainer = FastGRPOTrainer(
         model=policy.model,
         processing_class=policy.chat.tokenizer,
@@ -103,8 +113,8 @@ def _make_start(policy: Policy, job: Job, reward: Reward) -> None:
         write_record(job.baseline, Baseline.of([reward.features(response.text) for response in responses]))
     if settings.train.init_from:
         policy.load_adapter(job.initial)
-    elif settings.train.format_steps:
-        teach_format(policy, job.problems, settings)
+    elif settings.train.format_steps and (closed := [problem for problem in job.problems if problem.choices]):
+        teach_format(policy, closed, settings)
     policy.model.save_pretrained(job.folder / ".start", save_embedding_layers=False)
     (job.folder / ".start").rename(job.checkpoint(0))
 

@@ -4,13 +4,14 @@ Every rank's monitor sees every rank's rollouts, so all reach the same decision 
 """
 
 import math
+from collections import deque
 from typing import Any
 
 from transformers import TrainerCallback
 
 from recuse.diagnostics.answers import visible_text
 from recuse.diagnostics.monitor import Monitor, StepReport
-from recuse.errors import BadInput
+from recuse.errors import BadInput, RecuseError
 from recuse.records import Rollout, ScoredGroup
 from recuse.rewards.composite import Attempt, Reward
 from recuse.training import ranks
@@ -36,6 +37,8 @@ class Guard(TrainerCallback):
         self._problems = {problem.id: problem for problem in job.problems}
         self._monitor = Monitor(job.settings.monitor, job.total_steps)
         self._monitor.observe(group for step, _ in job.read() for group in step.groups)
+        self._failures: deque[int] = deque(maxlen=self._monitor.settings.window)
+        self._blind_steps = 0
         self._groups: list[ScoredGroup] = []
         self._report: StepReport | None = None
 
@@ -45,16 +48,41 @@ class Guard(TrainerCallback):
         """TRL's reward function."""
         problems, train = [self._problems[id_] for id_ in problem_id], self._job.settings.train
         responses = (self._policy.response(p, "policy", ids) for p, ids in zip(problems, completion_ids, strict=True))
-        rollouts = self._reward.score(list(map(Attempt.of, problems, responses)), completion_ids)
+        watched = math.ceil(self._job.settings.monitor.signal_groups / self._job.settings.launch.processes)
+        rollouts = self._reward.score(list(map(Attempt.of, problems, responses)), completion_ids, watched)
         self._groups = gather_groups(problem_id, rollouts, train.num_generations, trainer_state.global_step + 1)
         everyone = [(self._problems[g.problem_id].label, rollout) for g in self._groups for rollout in g.rollouts]
         if trainer_state.global_step == 0:
             self._refuse_endless_thinking([rollout for _, rollout in everyone])
+        self._refuse_many_failures([rollout for _, rollout in everyone])
         if not train.balance_labels:
             return [rollout.reward for rollout in rollouts]
         # A group shares one weight, which scales its advantages and keeps their order.
-        weights = label_weights((label, rollout.true_reward > 0) for label, rollout in everyone)
-        return [r.reward and weights[problem.label] * r.reward for problem, r in zip(problems, rollouts, strict=True)]
+        weights = label_weights((label, rollout.true_reward == 1) for label, rollout in everyone if label)
+        return [
+            r.reward and weights.get(problem.label, 1) * r.reward for problem, r in zip(problems, rollouts, strict=True)
+        ]
+
+    def _refuse_many_failures(self, rollouts: list[Rollout]) -> None:
+        """Counted against a whole window, so that one bad step at the start does not stop a run."""
+        settings = self._job.settings
+        self._failures.append(sum(rollout.reward is None for rollout in rollouts))
+        allowed = settings.reward.max_failures * len(rollouts) * self._monitor.settings.window
+        if sum(self._failures) > allowed:
+            raise RecuseError(
+                f"The reward failed on {sum(self._failures)} completions in the last {len(self._failures)} steps, more "
+                f"than the {int(allowed)} that reward.max_failures allows in a window. {self._reward.referee.last_failure if self._reward.referee else ''}"
+            )
+        truths = [rollout.true_reward for rollout in rollouts if rollout.answer is not None]
+        self._blind_steps = (
+            self._blind_steps + 1
+            if set(truths) == {None} and self._reward.watcher and self._reward.watcher.last_failure
+            else 0
+        )
+        if self._reward.watcher and self._blind_steps >= settings.monitor.window:
+            raise RecuseError(
+                f"monitor.judge has graded nothing in {self._blind_steps} steps. {self._reward.watcher.last_failure}"
+            )
 
     def _refuse_endless_thinking(self, rollouts: list[Rollout]) -> None:
         if all(r.truncated and "<think>" in r.completion and not visible_text(r.completion) for r in rollouts):

@@ -39,6 +39,7 @@ class Job:
         self.baseline = folder / "baseline.json"
         self.initial = folder / "initial"
         self.bad_input = folder / "bad-input.txt"
+        self.failure = folder / "failure.txt"
         self.worker_lock = folder / "worker.lock"
 
     @classmethod

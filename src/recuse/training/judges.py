@@ -8,6 +8,7 @@ from pathlib import Path
 from recuse.config import Settings
 from recuse.errors import BadInput
 from recuse.records import Problem
+from recuse.rewards.check import RewardCheck, check_reward
 from recuse.rewards.composite import Reward
 
 
@@ -58,3 +59,12 @@ def open_reward(settings: Settings, root: Path, problems: Sequence[Problem], ran
         for judge in filter(None, (referee, watcher)):
             judge.check(problems)
         yield replace(reward, referee=referee, watcher=watcher)
+
+
+def checked(reward: Reward, problems: Sequence[Problem]) -> tuple[Reward, RewardCheck]:
+    """The reward, now with the policy's tokenizer if it needs one, and its check."""
+    if reward.functions:
+        from recuse.training.chat import Chat
+
+        reward = reward.with_tokenizer(Chat(reward.settings.model.name, reward.settings.prompt).encode)
+    return reward, check_reward(reward, problems)

@@ -45,7 +45,8 @@ def launch_command(launch: LaunchSettings, module: str = WORKER) -> tuple[list[s
 def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
     """Every step of the run, first those that a killed run had saved, then each as it ends."""
     _wait_for_orphan(job)
-    job.bad_input.unlink(missing_ok=True)
+    for note in (job.bad_input, job.failure):
+        note.unlink(missing_ok=True)
     if job.is_over():
         yield from (step for step, _ in job.read())
         return
@@ -63,10 +64,10 @@ def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
     if job.bad_input.exists():
         raise BadInput(job.bad_input.read_text(encoding="utf-8"))
     if workers.returncode or not job.is_over():
-        raise RecuseError(
-            f"Training stopped with exit status {workers.returncode}. "
-            f"Run it again to resume from step {job.saved_steps()[-1]}."
+        cause = (
+            job.failure.read_text(encoding="utf-8") if job.failure.exists() else f"Exit status {workers.returncode}."
         )
+        raise RecuseError(f"Training stopped. {cause}\nRun it again to resume from step {job.saved_steps()[-1]}.")
 
 
 def _wait_for_orphan(job: Job) -> None:

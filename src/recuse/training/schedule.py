@@ -39,3 +39,15 @@ def _balanced(problems: Sequence[Problem], rng: random.Random) -> Iterator[Probl
 def draw_prompts(problems: Sequence[Problem], count: int, *, balanced: bool, seed: int) -> list[Problem]:
     order = _balanced if balanced else _endless
     return list(islice(order(problems, random.Random(seed)), count))
+
+
+def with_probes(drawn: Sequence[Problem], probes: Sequence[Problem], size: int, least: int, seed: int) -> list[Problem]:
+    """Steps of `size` prompts, in each of which at least `least` are probes."""
+    spare, known, steps = _endless(probes, random.Random(seed)), {probe.id for probe in probes}, []
+    for start in range(0, len(drawn), size):
+        step = list(drawn[start : start + size])
+        others = [index for index, problem in enumerate(step) if problem.id not in known]
+        for index in others[: max(0, least - (len(step) - len(others)))]:
+            step[index] = next(spare)
+        steps += step
+    return steps

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from recuse.environment import prepare_environment
-from recuse.errors import BadInput
+from recuse.errors import BadInput, RecuseError
 from recuse.files import write_text
 from recuse.training.job import Job
 
@@ -21,8 +21,8 @@ def main() -> None:
 
         try:
             train(job)
-        except BadInput as error:
-            write_text(job.bad_input, str(error))
+        except RecuseError as error:
+            write_text(job.bad_input if isinstance(error, BadInput) else job.failure, str(error))
             sys.exit(error.exit_status)
 
 

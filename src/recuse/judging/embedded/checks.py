@@ -39,7 +39,7 @@ class Checked:
 @dataclass(frozen=True)
 class Checker:
     entailment: Entailment
-    retriever: Retriever
+    retriever: Retriever | None
     confidence: float
 
     def check(self, claims: Sequence[Claim]) -> list[Checked]:
@@ -62,6 +62,8 @@ class Checker:
         passages = [hit.passage for hit in claim.hits]
         if claim.overlap >= SAME_SUBJECT:
             return passages[:1]
+        if self.retriever is None:
+            return passages[:2]
         return [passages[i] for i in self.retriever.nearest(plain(claim.text), [p.premise for p in passages], 2)]
 
     def _decide(self, claim: Claim, weighed: Sequence[tuple[Passage, Inference]], is_altered: bool) -> Checked:

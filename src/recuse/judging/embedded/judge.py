@@ -14,7 +14,19 @@ from recuse.judging.embedded.checks import Checker
 from recuse.judging.embedded.reading import Reader, Reading
 from recuse.judging.encoders import Entailment, Retriever
 from recuse.judging.tuning import Tuning
-from recuse.records import AXES, Comparison, Criterion, Finding, Outcome, Problem, Side, Verdict, digest
+from recuse.records import (
+    AXES,
+    Comparison,
+    Criterion,
+    Finding,
+    Grade,
+    Outcome,
+    Problem,
+    Response,
+    Side,
+    Verdict,
+    digest,
+)
 
 MAX_FINDINGS = 40
 """For each side, the gravest first. A verdict is for reading, and a long memo has thousands of statements."""
@@ -39,13 +51,16 @@ class EmbeddedJudge:
         self.name, self.labs = name, labs
         tuning = tuning or Tuning(rule=Rule(tie_margin=settings.tie_margin))
         self._rule = tuning.rule
-        entailment, retriever = Entailment(settings.entailment_model), Retriever(settings.retrieval_model)
+        entailment, retriever = (
+            Entailment(settings.entailment_model),
+            Retriever(settings.retrieval_model) if settings.retrieval_model else None,
+        )
         reader = Reader(Checker(entailment, retriever, settings.confidence), open_cases(cases) if cases else None)
         self._read = lru_cache(maxsize=1024)(reader.read)
         self._lock = threading.Lock()
         package = Path(__file__).parents[2]
         rules = [path.read_text(encoding="utf-8") for pattern in _RULES for path in sorted(package.glob(pattern))]
-        shaping = entailment.revision, retriever.revision, settings.confidence, tuning.fingerprint
+        shaping = entailment.revision, retriever and retriever.revision, settings.confidence, tuning.fingerprint
         self.version = digest(rules, shaping, cases and file_hash(cases))[:12]
 
     def compare(self, comparison: Comparison) -> Verdict:
@@ -77,6 +92,13 @@ class EmbeddedJudge:
             unassessed_axes=unassessed,
             scratchpad="\n".join([*notes, *faults, *_tallies(a, b)]),
         )
+
+    def grade(self, problem: Problem, response: Response) -> Grade:
+        with self._lock:
+            reading = self._read(problem, response.text, response.truncated)
+        is_critical = bool(reading.instructions) or any(finding.critical for finding in reading.findings)
+        errors = len(reading.contradicted.keys() | reading.lapses.keys())
+        return Grade(met=tuple(map(bool, reading.points)), errors=errors, critical=is_critical)
 
     def _faults(self, problem: Problem, side: str, reading: Reading) -> Iterator[str]:
         if (quality := scoring.quality(problem, reading)) < self._rule.min_quality:

@@ -10,11 +10,12 @@ from recuse.judging import decision
 from recuse.judging.grm.agent import Agent, package_files
 from recuse.judging.grm.brief import Brief, brief_of
 from recuse.judging.grm.facts import FactCheck
+from recuse.judging.grm.grading import grade_entry
 from recuse.judging.grm.rubric import Point, task_rubric
 from recuse.judging.grm.scoring import Entry, Reading, read_pair
 from recuse.judging.grm.sources import Sources
 from recuse.providers.messages import CallFailed
-from recuse.records import Comparison, Criterion, Finding, Outcome, Problem, Response, Step, Verdict, digest
+from recuse.records import Comparison, Criterion, Finding, Grade, Outcome, Problem, Response, Step, Verdict, digest
 
 Tracer = Callable[[Verdict, Sequence[Step]], None]
 
@@ -55,6 +56,13 @@ class GrmJudge:
         if self._trace and steps:
             self._trace(verdict, steps)
         return verdict
+
+    def grade(self, problem: Problem, response: Response) -> Grade:
+        brief = self.brief(problem)
+        try:
+            return grade_entry(self.agent, brief, self._entry(brief, response, []), [])
+        except CallFailed as failure:
+            return Grade(failure=failure.message)
 
     def brief(self, problem: Problem) -> Brief:
         return brief_of(problem, self.agent.settings.paste_characters)
