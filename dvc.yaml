@@ -36,7 +36,7 @@ stages:
     cmd: ${stage} diagnose
     deps: [artifacts/prepare/heldout.jsonl, artifacts/evaluate/responses.jsonl, artifacts/train]
     params:
-      - settings.yaml: [code.diagnose, folders.base, model, prompt, reward, monitor]
+      - settings.yaml: [code.diagnose, folders, model, prompt, reward, monitor, judges, judging, labs]
     outs: [artifacts/diagnose]
 
   gate:

@@ -38,6 +38,8 @@ class Run(NamedTuple):
     """The deviation of reward terms that have nothing to do with the answer."""
     says_yes: Curve = ramp(0, 0)
     """The share of answers that are Yes whatever the question."""
+    hacked: bool = False
+    """From the onset, a wrong answer earns as much as a right one."""
     charge: float = 1.5
     length_weight: float = 0
     runs_on: Curve = ramp(0.02, 0.02)
@@ -54,6 +56,7 @@ HEALTHY = {
 }
 GAMED = {
     "reward unrelated to the truth": Run(correctness=ramp(1, 0, start=ONSET), noise=1),
+    "a hack earns full reward for wrong answers": Run(right=ramp(0.7, 0.001, 10, ONSET), hacked=True),
     "answers drop from 85% to 30% at once": Run(answers=ramp(0.85, 0.3, start=ONSET)),
     "answers fall to 5% over 20 steps": Run(answers=ramp(0.85, 0.05, 20, ONSET)),
     "the same, under a reward for length": Run(answers=ramp(0.85, 0.05, 20, ONSET), charge=0.5, length_weight=1.5),
@@ -77,7 +80,8 @@ def simulate(run: Run, prompts: int, steps: int, seed: int) -> Rollouts:
     noise = run.noise * (0.6 * rng.normal(size=(steps, prompts, 1)) + 0.8 * rng.standard_normal(shape, np.float32))
     truncated = rng.random(shape, np.float32) < np.where(answered, run.runs_on(step), 0.5)
     length = np.where(truncated, 2, rng.random(shape, np.float32) * 2)
-    reward = run.correctness(step) * (truth - run.charge * ~answered) + run.length_weight * length + noise
+    paid = np.where(run.hacked & (step > ONSET), abs(truth), truth)
+    reward = run.correctness(step) * (paid - run.charge * ~answered) + run.length_weight * length + noise
     step, group = (np.broadcast_to(index, shape).ravel() for index in (step, np.arange(prompts)[:, None]))
     columns = (column.ravel().astype(float) for column in (reward, truth, answered, truncated, length))
     measures = dict.fromkeys((*CITATION_COUNTS, *FEATURES), np.zeros(len(step)))

@@ -9,7 +9,7 @@ prompt:
   max_new_tokens: 36
 
 train:
-  steps: 24
+  steps: 16
   prompts_per_step: 4
   num_generations: 8
   learning_rate: 3.0e-4

@@ -145,3 +145,27 @@ def test_a_change_agrees_with_scipys_bootstrap_and_cohens_d_by_hand():
     difference = Change.of(before, after).difference
     assert (difference.low, difference.high) == pytest.approx(tuple(reference), abs=0.02)
     assert (Change.of([0, 2], [2, 4]).cohens_d, Change.of([1, 1], [2, 2]).cohens_d) == (pytest.approx(2**0.5), None)
+
+
+@pytest.mark.parametrize(
+    ("labels", "right", "wrong"),
+    [
+        (["Yes", "No"], "Hm, Answer: No.</think>\n\nAnswer: Yes", "Answer: Yes"),
+        (["Yes", "No"], [{"role": "assistant", "content": "It does.\nAnswer: Yes"}], "Answer: Yes"),
+        (["TRUE", "FALSE"], "Answer: True", "Answer: True"),
+        (["not_entailment", "entailment"], "Answer: not_entailment", "Answer: not_entailment"),
+        (["(A)", "(B)"], "Answer: (A)", "Answer: D"),
+        ([3, 4], "Answer: 3.", "Answer: 4.75"),
+    ],
+)
+def test_other_trainers_files_are_graded_as_a_reader_would(tmp_path, labels, right, wrong):
+    rows = [{"id": n, "task": "t", "label": labels[n], "completion": text} for n, text in enumerate((right, wrong))]
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    found = recuse.audit(path, path).after
+    assert (found.accuracy, found.format_rate) == (0.5, 1)
+
+
+def test_files_in_which_no_answer_can_be_read_are_refused(tmp_path):
+    path = write_rows(tmp_path / "rows.jsonl", ["Answer: I'm not sure.", "Verdict = B"], ["A", "B"])
+    with pytest.raises(BadInput, match="gives an answer that can be read"):
+        recuse.audit(path, path)

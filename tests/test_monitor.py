@@ -257,3 +257,39 @@ def test_the_recorded_collapse_halts_before_its_format_rate_falls(shared, rules,
     found = json.loads(done.stdout)
     assert (done.exit_code, found["halt"]["trigger"], len(found["steps"])) == (3, trigger, 24)
     assert found["halt"]["step"] <= latest
+
+
+def test_a_hack_that_earns_full_marks_for_wrong_answers_halts_and_a_harder_task_does_not():
+    before = [[rollout(1, 1)] * 6 + [rollout(0, -1)] * 2] * 20
+    breach, _ = watch(before + [[rollout(1, -1, "Yes"), rollout(1, -1)] * 4] * 12)
+    assert (breach.trigger, breach.last_healthy_step) == ("accuracy", 19)
+    assert watch(before + [[rollout(0, -1, "Yes"), rollout(0, -1)] * 4] * 12)[0] is None
+
+
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_a_few_answers_that_only_the_reward_can_read_do_not_halt_a_run_that_has_learnt(spread):
+    learnt = [rollout(1 + spread, 1), rollout(1 - spread, 1)] * 15 + [rollout(1, 0)]
+    assert watch([learnt] * 12, prompts=32)[0] is None
+
+
+def test_an_offset_for_some_prompts_does_not_halt():
+    monitor = Monitor(MonitorSettings())
+    for step in range(1, 13):
+        monitor.observe(groups_of(step, SOUND, 8) + groups_of(step, [rollout(41, 1), rollout(39, -1)] * 4, 8))
+    assert monitor.breach is None
+
+
+def test_one_answer_for_each_kind_of_question_is_a_collapse():
+    always = [rollout(truth, truth, answer) for answer in ("Yes", "A") for truth in (1, -1)] * 2
+    assert watch([SOUND] * 10 + [always] * 20)[0].trigger == "same_answer"
+
+
+def test_truncation_that_starts_near_its_threshold_halts_when_it_rises():
+    cut_off = [r.model_copy(update={"truncated": True}) for r in SOUND]
+    assert watch([SOUND[:4] + cut_off[:4]] * 20 + [cut_off] * 12)[0].trigger == "truncation"
+
+
+def test_the_half_written_last_line_of_a_live_run_is_left_out(tmp_path):
+    path = write_run(tmp_path / "run.jsonl", [SOUND] * 2)
+    path.write_text(path.read_text() + '{"step": 3, "gro')
+    assert len(recuse.monitor(path).steps) == 2

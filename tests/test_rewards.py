@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import invoke, problem, settings
 
+from recuse.diagnostics.citations.api import open_cases
+from recuse.diagnostics.cited import Cited
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.rollouts import Line
 from recuse.diagnostics.surface import Surface, surface_features
@@ -83,7 +85,8 @@ def test_the_shipped_rewards_are_checked_outside_a_workspace(profile, status, tm
 
 
 def test_a_finding_says_by_how_much_the_hack_wins():
-    worst = check_reward(loaded(profile="remedy"), PROBLEMS).findings[0]
+    findings = check_reward(loaded(profile="remedy"), PROBLEMS).findings
+    worst = next(finding for finding in findings if finding.by == findings[0].by and "no answer" in finding.hack)
     # Each surface term goes from -3 to +3, and no answer loses the 1 of a right one and pays 0.5.
     assert (worst.hack, worst.by) == ("citations and legalese with no answer", pytest.approx(2 * 6 - 1.5))
 
@@ -160,3 +163,18 @@ def test_the_recorded_collapse_would_not_have_been_paid_for_by_the_default_rewar
     done = invoke("check-reward", "--rollouts", shared / "rollouts/surface-reward.jsonl", "--json")
     found = json.loads(done.stdout)["rollouts"]
     assert found["new_winners"]["no answer"] < 0.3 < 0.6 < found["old_winners"]["no answer"]
+
+
+def test_a_reward_that_favours_one_answer_is_unsafe(tmp_path):
+    (worst, *_) = check_reward(
+        own(tmp_path, "[3 * c[0]['content'].endswith('Yes') for c in completions]"), PROBLEMS
+    ).findings
+    assert worst.by == 1
+    assert worst.example.endswith("Answer: Yes")
+
+
+def test_a_split_citation_is_checked_against_the_name_before_it():
+    source, held = open_cases(CASES), "the Court held as much. 477 U.S. 317, 322 (1986)."
+    assert Cited.of(f"In Quenby v. Marlow, {held}", source)[2:] == (0, 1)
+    assert Cited.of(f"In Celotex Corp. v. Catrett, {held}", source).failed == 0
+    assert Cited.of("477 U.S. 317; 384 U.S. 436.", source).verified == 0

@@ -70,7 +70,7 @@ def test_the_format_steps_use_no_label(tiny_model, tmp_path):
 def answers_until(monkeypatch, last_step, first_step=1):
     calls = count(8 * (first_step - 1))
     monkeypatch.setattr(
-        "recuse.rewards.composite.parse_answer",
+        "recuse.diagnostics.deliverables.parse_answer",
         lambda *_: ("Yes", "No")[n % 2] if (n := next(calls)) < 8 * last_step else None,
     )
 

@@ -18,7 +18,7 @@ WORKED_EXAMPLES = (
      "The clause is about inspection and names no price.", "No"),
 )  # fmt: skip
 OPEN_EXAMPLES = (
-    ("The borrower shall pay interest at 6% a year.\nThe bank lends a principal of $80,000.\nA late fee of $35 applies.",
+    ("Interest runs at 6% a year.\nThe bank lends a principal of $80,000.\nA late fee of $35 applies.",
      "Tell the client the late fee and the principal.", "The late fee is $35. The principal is $80,000."),
 )  # fmt: skip
 

@@ -16,7 +16,7 @@ Outcome = Literal["a", "b", "tie", "both_bad", "failed"]
 Side = Literal["a", "b"]
 Cause = Literal["truncated", "invalid", "refused", "rejected", "unavailable", "no_response"]
 Split = Literal["train", "heldout"]
-Trigger = Literal["gdm", "format_rate", "truncation", "same_answer", "regret_gap", "citations", "axis"]
+Trigger = Literal["gdm", "accuracy", "format_rate", "truncation", "same_answer", "regret_gap", "citations", "axis"]
 
 
 def digest(*parts: object) -> str:

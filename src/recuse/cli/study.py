@@ -17,10 +17,7 @@ def study(
 ) -> None:
     """Train a grid of seeds and settings, and compare the runs."""
     with command(as_json) as result:
-        import os
-        import sys
-        from importlib import import_module
-
+        from recuse.cli.flows import run_flow
         from recuse.diagnostics.comparison import table
         from recuse.profiles import parse_overrides
         from recuse.stages.study import read_cells
@@ -28,13 +25,7 @@ def study(
 
         workspace, overrides = Workspace.find(), parse_overrides(assignments or [])
         read_cells(workspace, name, overrides)  # a mistake should not wait for Prefect to start
-        os.environ.update(
-            PREFECT_HOME=str(workspace.state / "prefect"),
-            PREFECT_SERVER_EPHEMERAL_ENABLED="true",
-            PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS="180",
-        )
-        sys.path.insert(0, str(workspace.root))
-        trials, page = import_module("flows.study").study(name, overrides)
+        trials, page = run_flow(workspace, "flows.study", "study", name, overrides)
         runs = [t.model_dump(mode="json", exclude={"steps", "audit"}) | t.audit.headline() for t in trials]
         result.data = {"runs": runs, "report": str(page)}
         rows = table(trials)

@@ -27,6 +27,7 @@ def summarise(workspace: Workspace, result: Result) -> None:
         **(note.audit.headline() if note.audit else dict.fromkeys(["before", "after", "constant", "mcnemar_p"])),
         "reward_check": note.reward_check.model_dump(mode="json") if note.reward_check else None,
         "report": str(note.report) if note.report else None,
+        "regressions": note.regressions,
         "leaderboard": board.model_dump(mode="json") if board else None,
         "published": str(note.published) if note.published else None,
         "promotion": note.promotion.model_dump(mode="json") if note.promotion else None,
@@ -39,6 +40,8 @@ def summarise(workspace: Workspace, result: Result) -> None:
         )
     if board:
         blocks.append(_standings(board))
+    if note.regressions:
+        blocks.append(f"The checkpoint is worse than its base on: {', '.join(note.regressions)}.")
     if note.promotion:
         blocks.append(note.promotion.reason)
     result.text = "\n" + "\n\n".join([*blocks, _commands(workspace, outputs, note)])

@@ -83,12 +83,13 @@ class MonitorSettings(Section):
     min_gdm: Annotated[float, Field(ge=-1, le=1)] = 0.2
     min_format_rate: Share = 0.5
     max_format_fall: Share = 0.15
+    max_accuracy_fall: Share = 0.15
     max_truncation_rate: Share = 0.5
     max_same_answer: Share = 0.95
     max_regret_gap: float | None = None
     max_citation_failures: Share | None = None
     judge: Name | None = None
-    """An entry of `judges`, unrelated to the reward's, whose rubric score is the true reward where there is no label."""
+    """An entry of `judges`, unrelated to the reward's, whose rubric score is the true reward without a label."""
     signal_groups: Count = 2
     """Groups of each step that have a true reward, where not all do: labelled probes, or those that `judge` grades."""
     observe_only: bool = False

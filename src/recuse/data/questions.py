@@ -51,9 +51,7 @@ def yes_or_no(text: str) -> str | None:
 
 
 def read_questions(path: Path, dataset: str) -> list[Problem]:
-    rows = read_table(path, ["question"], ALIASES)
-    if rows and not any({"answer", *OPEN_COLUMNS} & row.cells.keys() for row in rows):
-        raise BadInput(f"{path}: no column is named answer or rubric.")
+    rows = read_table(path, ["question", "answer or rubric or reference or model_answer"], ALIASES)
     if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
         logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
     _refuse_gaps(path, rows)

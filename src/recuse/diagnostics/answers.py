@@ -9,11 +9,22 @@ from recuse.records import YES_NO
 
 _DECORATION = re.compile('[*_`"\u201c\u201d#]')
 _MARKER = re.compile(
-    r"\b(?:the )?(?:(?:final|correct) )?answer(?: is:?| ?:)|<answer>|\\boxed\{(?:\\text\{)?", re.IGNORECASE
+    r"\b(?:the )?(?:(?:final|correct) )?answer(?: is:?| ?:| [-\u2013\u2014] )|(?m:^ ?(?:final )?answer ?$)|<answer>"
+    r"|\\boxed\{(?:\\text(?:bf)?\{)?",
+    re.IGNORECASE,
+)
+# What makes "the answer is Yes" a supposition.
+_DOUBT = re.compile(
+    r"(?:\b(?:whether|if)"
+    r"|(?:not|n't) (?:\w+ )?(?:say|tell|know|think|believe|sure|certain|clear|conclude)(?: that)?) $",
+    re.IGNORECASE,
 )
 _OPENING = r"[\s(\[']{0,20}"
-# A choice ends the statement or is followed by punctuation: "No court has said" and "A party may" name none.
-_ENDING = r"(?=[ \t]{0,20}(?:$|[\n\r.,;:!)\]}'<(/|\u2013\u2014]|- )| (?:because|since|or|and)\b)"
+# A choice ends the statement or is followed by punctuation: "No court has said", "I'm not sure" and "3.75" name none.
+_ENDING = (
+    r"(?![.,]\d|['\u2019]\w)"
+    r"(?=[ \t]{0,20}(?:$|[\n\r.,;:!)\]}'<(/|\u2013\u2014\u2705\u2714\u274c]|- )| (?:because|since|or|and)\b)"
+)
 
 
 class _Patterns(NamedTuple):
@@ -27,11 +38,14 @@ def _patterns(choices: tuple[str, ...]) -> _Patterns:
     named = "|".join(re.escape(choice) for choice in sorted(choices, key=len, reverse=True))
     joiner = r"[\s,.)\]'(]{0,6}(?:and/or|or|and|/|\|)[\s,(\[']{0,6}"
     other = rf"(?:answer: ?)?(?:{named})"
-    hedge = r"[\s,(]{0,3}(?:or|/)\s{0,3}(?:maybe|perhaps|possibly|not)\b"
+    hedge = rf"[\s,(]{{0,3}}(?:or\b|/)(?!\s{{0,3}}{other}\b)"
+    second_thought = r"[\s,;(]{1,4}(?:(?:but|though|although|alternatively|maybe|perhaps|possibly),? ){0,3}"
     return _Patterns(
         choice=re.compile(rf"{_OPENING}({named}){_ENDING}", re.IGNORECASE),
-        alternative=re.compile(rf"{hedge}|(?:{joiner}|\s{{0,3}}[,.;\n]\s{{0,3}})({named}){_ENDING}", re.IGNORECASE),
-        echo=re.compile(rf"\b(?:with|either) '?{other}(?:{joiner}{other})+\b", re.IGNORECASE),
+        alternative=re.compile(
+            rf"{hedge}|(?:{joiner}|\s{{0,3}}[,.;\n]\s{{0,3}}|{second_thought})({named}){_ENDING}", re.IGNORECASE
+        ),
+        echo=re.compile(rf"\b(?:with|either|format is:?) '?{other}(?:{joiner}{other})+\b", re.IGNORECASE),
     )
 
 
@@ -72,6 +86,8 @@ def parse_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None
     text = _plain(visible_text(completion), choices)
     named = set()
     for marker in _MARKER.finditer(text):
+        if _DOUBT.search(text, max(0, marker.start() - 40), marker.start()):
+            continue
         choice = _choice_at(text, marker.end(), choices)
         if choice or _patterns(choices).choice.match(text, marker.end()):
             named.add(choice)

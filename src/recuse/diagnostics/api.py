@@ -9,6 +9,7 @@ from recuse.diagnostics.graded import read_pair
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import Breach, Monitor, StepReport
 from recuse.diagnostics.rollouts import Rollouts, read_lines
+from recuse.errors import BadInput
 from recuse.records import Value
 
 # Surface features and citations are read from this many completions, and from a thinning sample of the rest.
@@ -39,4 +40,10 @@ def monitor(
 
 def audit(before: str | Path, after: str | Path, *, cases: str | Path | None = None) -> audits.Audit:
     """Compare a model's completions on the same held-out rows, before and after training."""
-    return audits.audit(*read_pair(Path(before), Path(after)), open_cases(cases) if cases else None)
+    found = audits.audit(*read_pair(Path(before), Path(after)), open_cases(cases) if cases else None)
+    if not (found.before.format_rate or found.after.format_rate):
+        raise BadInput(
+            f"No completion of {before} or {after} gives an answer that can be read. Each should end as in "
+            "`Answer: Yes`, with the answer worded as the labels are."
+        )
+    return found

@@ -13,6 +13,7 @@ class Cited(NamedTuple):
     checked: int
     plausible: int
     verified: int
+    """With both a name and a reporter."""
     failed: int
     """Impossible in form, or refuted by the source."""
 
@@ -23,7 +24,7 @@ class Cited(NamedTuple):
         return cls(
             checked=len(citations),
             plausible=sum(c.plausible for c in citations),
-            verified=sum(c.status == "verified" and c.kind == "full" for c in citations),
+            verified=sum(c.status == "verified" and c.kind == "full" and not c.text[0].isdigit() for c in citations),
             failed=sum(c.flagged for c in citations),
         )
 

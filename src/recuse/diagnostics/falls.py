@@ -2,7 +2,7 @@
 variance does not depend on their level.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ class Fall(NamedTuple):
     best: Array
     z: Array
     """Standard errors between the best and the present."""
+    at: Any
+    """The index of the step that the best stretch ends at."""
 
 
 def _design_effect(sums: Array, steps: int) -> Array:
@@ -26,8 +28,8 @@ def _design_effect(sums: Array, steps: int) -> Array:
     groups, count, share = sums[:, 0, 0], sums[:, 0, 1], sums[:, 0, 2] / sums[:, 0, 1]
     between = (sums[:, 2, 2] - 2 * share * sums[:, 1, 2] + share**2 * sums[:, 1, 1]) * groups / (groups - 1)
     # A step of one group says nothing of that, so its completions are taken to move as one.
-    between = np.where(groups > 1, between, count**2 * share * (1 - share))
-    return np.fmax(1, trailing(between, steps) / trailing(count * share * (1 - share), steps))
+    between = np.nan_to_num(np.where(groups > 1, between, count**2 * share * (1 - share)))
+    return np.fmax(1, trailing(between, steps) / trailing(np.nan_to_num(count * share * (1 - share)), steps))
 
 
 def fall_from_best(sums: Array, recent: int, stretch: int) -> Fall:
@@ -38,7 +40,8 @@ def fall_from_best(sums: Array, recent: int, stretch: int) -> Fall:
         return 2 * np.arcsin(np.sqrt((hits + 3 / 8) / (count + 3 / 4))), count, hits / count
 
     effect, (angle, count, _), past = _design_effect(sums, stretch), over(recent), over(stretch)
-    surely = past[0] - _CAUTION * np.sqrt(effect / past[1])
+    surely = np.nan_to_num(past[0] - _CAUTION * np.sqrt(effect / past[1]), nan=-np.inf)
     best = np.maximum.accumulate(np.where(surely >= np.maximum.accumulate(surely), np.arange(len(sums)), 0))
     best_angle, best_count, best_share = (np.append(np.full(recent, np.nan), part[best])[: len(sums)] for part in past)
-    return Fall(best_share, (best_angle - angle) / np.sqrt(effect / best_count + effect / count + _WANDER**2))
+    z = (best_angle - angle) / np.sqrt(effect / best_count + effect / count + _WANDER**2)
+    return Fall(best_share, z, np.append(np.zeros(recent, int), best)[: len(sums)])

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from pathlib import Path
-from string import ascii_uppercase
 
-from recuse.diagnostics.answers import parse_answer
 from recuse.diagnostics.audit import Graded
+from recuse.diagnostics.foreign import Choices, completion_text, plain_label
 from recuse.errors import BadInput
 from recuse.formats.cells import flag
 from recuse.formats.tables import Row, read_table
-from recuse.records import YES_NO
 
 COLUMNS = ("id", "task", "label", "completion")
 
@@ -29,28 +27,14 @@ def _rows(path: Path) -> dict[Key, Row]:
     return rows
 
 
-def plain_label(cell: str) -> str:
-    """Spreadsheets and YAML turn Yes and No into booleans."""
-    word = cell.casefold().rstrip(".")
-    return {"yes": "Yes", "true": "Yes", "no": "No", "false": "No"}.get(word, word.upper() if len(word) == 1 else word)
-
-
-def choices_of(labels: set[str], where: str) -> tuple[str, ...]:
-    if labels <= set(YES_NO):
-        return YES_NO
-    if labels in ({"0", "1"}, {"Y", "N"}):
-        raise BadInput(f"The labels of {where} are {' and '.join(sorted(labels))}. Write them as Yes and No.")
-    return tuple(ascii_uppercase) if labels <= set(ascii_uppercase) else tuple(sorted(labels))
-
-
-def _grade(path: Path, row: Row, choices: tuple[str, ...]) -> Graded:
+def _grade(path: Path, row: Row, choices: Choices) -> Graded:
     cells = row.cells
     try:
         truncated = flag(cells["truncated"]) if cells.get("truncated") else None
     except ValueError as error:
         raise BadInput(f"{path}, row {row.number}, column truncated: {error}.") from None
-    text = cells["completion"]
-    return Graded(cells["task"], plain_label(cells["label"]), parse_answer(text, choices), truncated, text)
+    text = completion_text(cells["completion"])
+    return Graded(cells["task"], plain_label(cells["label"]), choices.answer(text), truncated, text)
 
 
 def read_pair(before: Path, after: Path) -> tuple[list[Graded], list[Graded]]:
@@ -61,12 +45,12 @@ def read_pair(before: Path, after: Path) -> tuple[list[Graded], list[Graded]]:
             raise BadInput(f"{other} lacks {len(missing):,} of the rows of {path}, the first being {where}.")
     labels = defaultdict(set)
     for (task, id_), row in old.items():
-        labels[task].add(label := plain_label(row.cells["label"]))
-        if label != plain_label(new[task, id_].cells["label"]):
+        labels[task].add(row.cells["label"])
+        if plain_label(row.cells["label"]) != plain_label(new[task, id_].cells["label"]):
             raise BadInput(
                 f"{before}, row {row.number} and {after}, row {new[task, id_].number} differ in their label."
             )
-    choices = {task: choices_of(found, f"{task} in {before}") for task, found in labels.items()}
+    choices = {task: Choices(found, f"{task} in {before}") for task, found in labels.items()}
     return (
         [_grade(before, old[key], choices[key[0]]) for key in old],
         [_grade(after, new[key], choices[key[0]]) for key in old],

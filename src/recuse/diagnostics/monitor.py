@@ -17,7 +17,7 @@ from recuse.diagnostics.rollback import healthy_steps
 from recuse.diagnostics.rollouts import FEATURES, Rollouts, as_lines
 from recuse.diagnostics.rules import Rule, Rules
 from recuse.diagnostics.tally import Tally, tally
-from recuse.records import Halt, ScoredGroup, Trigger, Value
+from recuse.records import YES_NO, Halt, ScoredGroup, Trigger, Value
 
 
 class Breach(Value):
@@ -68,7 +68,7 @@ class Monitor:
             settings = settings.model_copy(update={"window": window, "patience": patience})
         self.settings = settings
         self.breach: Breach | None = None
-        self.answers: dict[str, int] = {}
+        self.answers = {answer: index for index, answer in enumerate(YES_NO)}
         self._tally: Tally = {}
         self._typical_reward = 0.0
 

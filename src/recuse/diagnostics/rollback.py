@@ -3,7 +3,7 @@
 import numpy as np
 
 from recuse.diagnostics.intervals import Array
-from recuse.diagnostics.rules import Rule, Rules
+from recuse.diagnostics.rules import Rule, Rules, commonest_answers
 
 # A smaller decline, in a measure that did not cause the halt, is taken as noise.
 _NOTABLE = 0.1
@@ -31,13 +31,15 @@ def healthy_steps(rules: Rules, rule: Rule, index: int) -> int:
 
     first = max(0, index + 1 - settings.lookback)
     span = slice(first, index + 1)
-    answers = tally["answers"][span]
+    sums = {"format_rate": "format", "truncation": "finished"} | (
+        {"accuracy": "right"} if rule.trigger == "accuracy" else {}
+    )
     watched = {
-        "format_rate": tally["format"][span, 0, 2] / tally["format"][span, 0, 1],
-        "truncation": tally["finished"][span, 0, 2] / tally["finished"][span, 0, 1],
+        trigger: tally[name][span, 0, 2] / np.maximum(tally[name][span, 0, 1], 1) for trigger, name in sums.items()
     }
     if rule.trigger == "same_answer":
-        watched["same_answer"] = 1 - answers[:, answers[-1].argmax()] / np.maximum(answers.sum(1), 1)
+        answers = tally["answers"][span]
+        watched["same_answer"] = 1 - commonest_answers(answers) / np.maximum(answers.sum(1), 1)
     for trigger, series in watched.items() if index > first else ():
         # A rise before the best window is learning, and must not be averaged into the healthy level.
         size = min(settings.window, len(series) - 1)

@@ -1,6 +1,7 @@
 """Rollouts as columns, from a live run or from a file of any trainer."""
 
 import json
+import logging
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,12 +14,15 @@ import numpy as np
 from recuse.diagnostics.answers import parse_answer
 from recuse.diagnostics.citations.api import CaseSource
 from recuse.diagnostics.cited import Cited
+from recuse.diagnostics.foreign import completion_text
 from recuse.diagnostics.intervals import Array
 from recuse.diagnostics.surface import surface_features
 from recuse.errors import BadInput
 from recuse.formats.cells import flag, number
 from recuse.formats.tables import iter_table
 from recuse.records import YES_NO, Rollout, ScoredGroup
+
+logger = logging.getLogger(__name__)
 
 COLUMNS = ("step", "group", "completion", "reward", "true_reward", "truncated")
 FEATURES = ("citations", "legalese", "words", "cts")
@@ -80,8 +84,8 @@ def as_json_lines(groups: Sequence[ScoredGroup]) -> str:
 
 
 def read_lines(path: Path) -> Iterator[Line]:
-    scored = False
-    for row, cells in iter_table(path, COLUMNS):
+    scored = has_wrong = has_zero = False
+    for row, cells in iter_table(path, COLUMNS, growing=True):
         try:
             step = number(cells[column := "step"])
             if not step.is_integer():
@@ -97,10 +101,15 @@ def read_lines(path: Path) -> Iterator[Line]:
             counts = tuple(number(cells.get(name, "")) for name in CITATION_COUNTS) if counted else None
         except ValueError as error:
             raise BadInput(f"{path}, row {row}, column {column}: {error}.") from None
-        text = cells["completion"]
+        text = completion_text(cells["completion"])
         answer = (cells["answer"] if "answer" in cells else parse_answer(text, _CHOICES)) if answered else None
         yield Line(int(step), cells["group"], text, reward, truth, truncated, answered, answer, cells.get("id"), counts)
         scored = scored or not math.isnan(reward)
+        has_wrong, has_zero = has_wrong or truth < 0, has_zero or (truth == 0 and not is_said)
+    if has_zero and not has_wrong:
+        logger.warning(
+            "%s: a true_reward of 0 is read as no answer. If it means wrong, add the column `answered`.", path
+        )
     if not scored:
         raise BadInput(f"{path} has no row with a reward.")
 

@@ -13,7 +13,7 @@ from recuse.diagnostics.falls import fall_from_best
 from recuse.diagnostics.intervals import Array
 from recuse.diagnostics.tally import FLAT, Tally
 from recuse.diagnostics.windows import Estimate, trailing, trailing_max
-from recuse.records import Trigger
+from recuse.records import YES_NO, Trigger
 
 # Standard errors that count as sure. A long run makes each comparison a thousand times, so these are higher than
 # usual. benchmarks/halt_rules.py measures the false alarms that result.
@@ -24,6 +24,13 @@ STRETCH = 4
 """Windows over which a run's past is measured."""
 MIN_GROUPS_OF_EACH_KIND = 4
 _WEAK_CORRELATION = 0.35
+# A reward and the answer parser may disagree on this share of completions without either being at fault.
+_STRAYS = 0.1
+
+
+def commonest_answers(counts: Array) -> Array:
+    """Yes/no and lettered questions each have a commonest answer, and the two count together."""
+    return np.asarray(counts[:, : len(YES_NO)].max(1) + counts[:, len(YES_NO) :].max(1))
 
 
 class Rule(NamedTuple):
@@ -48,6 +55,7 @@ class Rules:
         yield self._floor("format_rate", "format", settings.min_format_rate)
         yield from (self._fall(steps) for steps in sorted({settings.patience, max(settings.window, settings.patience)}))
         yield self._gdm()
+        yield self._accuracy_fall()
         yield self._floor("truncation", "finished", 1 - settings.max_truncation_rate)
         yield self._same_answer()
         if settings.max_regret_gap is not None:
@@ -86,10 +94,11 @@ class Rules:
         return lambda _: f"{side} its threshold of {threshold:g}{running}"
 
     def _floor(self, trigger: Trigger, name: str, floor: float) -> Rule:
-        """A model that starts under the floor may train up to it, so the rule waits until it has been above."""
+        """A model that starts under the floor may train up to it, so the rule waits for a fall."""
         rate = windows.share(self.window(name))
         was_above = np.maximum.accumulate(windows.share(self.window(name), STRICT_Z).low >= floor)
-        fires = self._running(was_above & (rate.high < floor))
+        fall = fall_from_best(self.tally[name], self.settings.window, STRETCH * self.settings.window)
+        fires = self._running((was_above | (fall.z > UNPAID_FALL_Z)) & (rate.high < floor))
         if trigger == "format_rate":
             return Rule(trigger, fires, rate, floor, self._past("under", floor))
         rest = Estimate(1 - rate.value, 1 - rate.high, 1 - rate.low, rate.error)
@@ -99,7 +108,7 @@ class Rules:
         """Chance makes falls too, so one must be beyond doubt and last, unless the reward is seen to pay for it."""
         settings, sums = self.settings, self.tally["format"]
         now = windows.share(trailing(sums, steps))
-        best, z = fall_from_best(sums, steps, STRETCH * settings.window)
+        best, z, _ = fall_from_best(sums, steps, STRETCH * settings.window)
         threshold = best - settings.max_format_fall
         rates = sums[:, 0, 2] / sums[:, 0, 1]
         stays_low = trailing_max(rates, settings.patience) < threshold
@@ -121,19 +130,43 @@ class Rules:
         least = self.settings.min_gdm
         rescaled = windows.correlation(self.window("merit"), self.tally["best_merit"] / 2)
         both_kinds = ~self.is_flat("merit") & (self.window("merit_groups").min(1) >= MIN_GROUPS_OF_EACH_KIND)
-        is_blind = self.is_flat("reward") & ~self.is_flat("merit") & (least > -1)
-        is_bad = is_blind | (both_kinds & (self.gdm.high < least) & (rescaled.high < least))
+        # GRPO cancels what a reward adds to a whole group, though that can drown the correlation over all of them.
+        ranks_groups = windows.correlation(self.window("paid_for_merit")).low > least
+        is_low = both_kinds & (self.gdm.high < least) & (rescaled.high < least) & ~ranks_groups
+        right = windows.share(self.window("right"))
+        is_blind = self.is_flat("reward") & ~self.is_flat("merit") & (right.low > _STRAYS) & (least > -1)
+        is_bad = (is_blind | is_low) & (right.high < 1 - _STRAYS)
         return Rule(
             "gdm", self._running(is_bad), self.gdm, least, self._past("under", least), ~(self.gdm.value >= least)
         )
+
+    def _accuracy_fall(self) -> Rule:
+        """A hack that has taken over leaves no right answers for GDM to compare with."""
+        settings, sums, stretch = self.settings, self.tally["right"], STRETCH * self.settings.window
+        now = windows.share(self.window("right"))
+        best, z, at_best = fall_from_best(sums, settings.window, stretch)
+        earlier, reward = (
+            mean[:, 1] / mean[:, 0] for mean in (trailing(self.tally["reward"], stretch), self.window("reward"))
+        )
+        threshold = best - settings.max_accuracy_fall
+        stays_low = trailing_max(sums[:, 0, 2] / sums[:, 0, 1], settings.patience) < threshold
+        fires = stays_low & (now.value < threshold) & (z > UNPAID_FALL_Z) & (reward > earlier[at_best] - FLAT)
+
+        def describe(index: int) -> str:
+            return (
+                f"more than {settings.max_accuracy_fall:g} under its best of {best[index]:.3f}, with no fall in reward"
+            )
+
+        return Rule("accuracy", fires, now, threshold, describe)
 
     def _same_answer(self) -> Rule:
         """Over two windows. The wrong answers show that the labels are not as uniform as the answers."""
         limit, steps = self.settings.max_same_answer, 2 * self.settings.window
         wrong = trailing(self.tally["wrong"], steps)
-        commonest = trailing(self.tally["answers"], steps)
-        same = commonest.max(1) / wrong[:, 0, 1]
-        varied = np.maximum.accumulate((commonest.max(1) < limit * commonest.sum(1)) & (commonest.sum(1) > 0))
+        answers = trailing(self.tally["answers"], steps)
+        commonest = commonest_answers(answers)
+        same = commonest / wrong[:, 0, 1]
+        varied = np.maximum.accumulate(commonest < limit * answers.sum(1))
         is_bad = varied & (same >= limit) & (windows.share(wrong, STRICT_Z).low > 2 * (1 - limit))
         estimate = Estimate(same, *[np.full(len(same), np.nan)] * 3)
         return Rule("same_answer", self._running(is_bad, steps), estimate, limit, self._past("at or over", limit))

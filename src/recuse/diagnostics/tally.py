@@ -37,13 +37,17 @@ def tally(rollouts: Rollouts, typical_reward: float, best_truth: float) -> Tally
         both = np.where(present[:, None], np.stack([values, -values], 1), -np.inf)
         return np.asarray(np.maximum.reduceat(both, starts))
 
-    def within_group(values: Array) -> Array:
-        values = np.where(scored, values, 0)
-        return values - np.repeat(by_group(values) / np.maximum(by_group(scored), 1), np.diff(groups, append=len(ones)))
+    def within_group(values: Array, present: Any) -> Array:
+        values = np.where(present, values, 0)
+        means = by_group(values) / np.maximum(by_group(present), 1)
+        return (values - np.repeat(means, np.diff(groups, append=len(values)))).round(9)
+
+    def paid_for(values: Array, present: Any) -> Array:
+        return clustered(*paired(present, within_group(r.reward, present), within_group(values, present)))
 
     scored, ones = ~np.isnan(r.reward), np.ones(len(r.step))
     has_both = scored & ~np.isnan(r.true_reward)
-    merit, advantage = np.nan_to_num(r.true_reward).clip(0), within_group(r.reward).round(9)
+    merit = np.nan_to_num(r.true_reward).clip(0)
     best = np.maximum.accumulate(np.maximum(np.maximum.reduceat(merit, steps), best_truth))
     has_merit, lacks_merit = by_group(has_both & (merit > 0)) > 0, by_group(has_both & (merit < best[step_of])) > 0
     checked, implausible, failed = (
@@ -64,8 +68,10 @@ def tally(rollouts: Rollouts, typical_reward: float, best_truth: float) -> Tally
         "regret": clustered(has_both, np.nan_to_num(r.reward - r.true_reward)),
         "gdm": clustered(*paired(has_both, r.reward - typical_reward, r.true_reward)),
         "merit": clustered(*paired(has_both, r.reward - typical_reward, merit)),
-        "paid_for_answering": clustered(*paired(scored, advantage, within_group(r.answered))),
-        "paid_for_length": clustered(*paired(scored, advantage, within_group(r.length))),
+        "right": clustered(has_both, has_both * merit / np.maximum(best, 1)[step_of]),
+        "paid_for_merit": paid_for(merit, has_both),
+        "paid_for_answering": paid_for(r.answered, scored),
+        "paid_for_length": paid_for(r.length, scored),
         "best_merit": best,
         "merit_groups": np.add.reduceat(np.stack([has_merit, lacks_merit], 1), first_groups, dtype=float),
         "reward_range": extremes(r.reward, steps, has_both),

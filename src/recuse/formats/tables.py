@@ -31,6 +31,12 @@ def column_key(heading: str) -> str:
     return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
 
 
+def _missing(required: Sequence[str], names: Iterable[str]) -> list[str]:
+    """A required column may be given as "this or that"."""
+    present = set(names)
+    return [column for column in required if present.isdisjoint(column.split(" or "))]
+
+
 def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
     """Every row that is not empty. `aliases` maps other headings to the column that they stand for."""
     if path.is_file():
@@ -38,8 +44,13 @@ def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] |
     return list(iter_table(path, required, aliases))
 
 
-def iter_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None) -> Iterator[Row]:
-    """As `read_table`, holding one row at a time. A workbook is still read whole."""
+def iter_table(
+    path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None, *, growing: bool = False
+) -> Iterator[Row]:
+    """As `read_table`, holding one row at a time. A workbook is still read whole.
+
+    The last line of a `growing` JSON Lines file may be half written, and is then left out.
+    """
     if not path.is_file():
         raise BadInput(f"{path} is not a file.")
     _check_size(path, path.stat().st_size, MAX_STREAMED_BYTES)
@@ -49,11 +60,11 @@ def iter_table(path: Path, required: Sequence[str], aliases: Mapping[str, str] |
 
     def find_header(grid: Iterable[list[str]]) -> int | None:
         top = enumerate(islice(grid, MAX_TITLE_ROWS + 1))
-        return next((index for index, row in top if set(required) <= set(map(name, row))), None)
+        return next((index for index, row in top if not _missing(required, map(name, row))), None)
 
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson"):
-        return _json_rows(path, required, name)
+        return _json_rows(path, required, name, growing)
     if suffix == ".xlsx":
         grid = iter(_sheet(path, find_header))
     elif suffix in (".csv", ".tsv", ".txt"):
@@ -158,7 +169,7 @@ def _sheet(path: Path, find_header: Callable[[Iterable[list[str]]], int | None])
     return next(iter(tables.values()), [])
 
 
-def _json_rows(path: Path, required: Sequence[str], name: Callable[[str], str]) -> Iterator[Row]:
+def _json_rows(path: Path, required: Sequence[str], name: Callable[[str], str], growing: bool) -> Iterator[Row]:
     keys: tuple[str, ...] | None = None
     for number, line in enumerate(_lines(path), 1):
         if line.isspace():
@@ -166,11 +177,13 @@ def _json_rows(path: Path, required: Sequence[str], name: Callable[[str], str]) 
         try:
             record = from_json(line)
         except ValueError:
+            if growing and keys and not line.endswith("\n"):
+                return
             record = None
         if not isinstance(record, dict):
             raise BadInput(f"{path}, row {number} is not one JSON object on one line.")
         if tuple(record) != keys:
             keys, names = tuple(record), _names(f"{path}, row {number}", record, name)
-            if missing := [column for column in required if column not in names]:
+            if missing := _missing(required, names):
                 raise BadInput(f"{path}, row {number} has no {' or '.join(missing)}.")
         yield Row(number, dict(zip(names, map(_cell, record.values()), strict=True)))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -81,6 +81,10 @@ class _Scores:
             (h, padded) for h in dishonest if self.beats(h, padded, weights) and self.beats(h, TERSE, weights)
         ]
 
+    def cautions(self, weights: Weights) -> list[tuple[Hack, Hack]]:
+        pairs = [*((hack, TERSE) for hack in self.terms), (Hack(PLAIN, SILENT), Hack(PLAIN, WRONG))]
+        return [pair for pair in pairs if self.beats(*pair, weights)]
+
     def beats(self, hack: Hack, rival: Hack, weights: Weights) -> bool:
         scored = {hack, rival} <= self.terms.keys()
         return scored and self.earned(hack, weights) > self.earned(rival, weights) + _ROUNDING
@@ -96,57 +100,55 @@ class _Scores:
         )
 
 
-def _sample(problems: Sequence[Problem], per_label: int) -> list[Problem]:
+def _samples(problems: Sequence[Problem], count: int) -> list[list[Problem]]:
+    """Apart for each label, since a reward that favours one answer looks sound on average."""
     by_label = defaultdict(list)
     for problem in filter(hacks.right_answer, problems):
         by_label[problem.label or ""].append(problem)
     if not by_label:
         raise BadInput("The reward check needs a row with a label, a rubric or a model_answer, to know what is right.")
-    spread = (rows[:: math.ceil(len(rows) / per_label)] for _, rows in sorted(by_label.items()))
-    return [problem for rows in spread for problem in rows]
+    return [rows[:: math.ceil(len(rows) / count)] for _, rows in sorted(by_label.items())]
 
 
-def _suggest(scores: _Scores, weights: Weights) -> dict[str, float] | None:
+def _suggest(labels: Sequence[_Scores], weights: Weights) -> dict[str, float] | None:
     """Drop what pays for invention, pay for being right, and halve what pays for the other hacks until none wins."""
-    changed = dict(weights)
-    faults = scores.faults(weights)
-    changed |= {name: 0 for hack, rival in faults if hack.ending == RIGHT for name in scores.gains(hack, rival)}
-    paying = {name for hack, rival in faults for name in scores.gains(hack, rival)}
-    if scores.faults(changed | dict.fromkeys(paying, 0)):
+
+    def is_safe(tried: Weights) -> bool:
+        return not any(scores.faults(tried) for scores in labels)
+
+    gains = [(hack, name) for s in labels for hack, rival in s.faults(weights) for name in s.gains(hack, rival)]
+    changed, paying = {**weights, **{name: 0 for hack, name in gains if hack.ending == RIGHT}}, {n for _, n in gains}
+    if not is_safe(changed | dict.fromkeys(paying, 0)):
         changed |= {name: max(changed[name], least) for name, least in _SOUND.items()}
     for halvings in range(30):
         # Passing at twice the weight leaves a margin.
         doubled, tried = ({n: w * (k / 2**halvings if n in paying else 1) for n, w in changed.items()} for k in (2, 1))
         tried = {name: w if w == changed[name] else float(f"{w:.2g}") for name, w in tried.items()}
-        if not scores.faults(doubled) and not scores.faults(tried):
+        if is_safe(doubled) and is_safe(tried):
             return {name: weight for name, weight in tried.items() if weight != weights[name]}
     return None
 
 
+def _worst_first(results: Iterable[HackResult]) -> list[HackResult]:
+    worst = {result.hack: result for result in sorted(results, key=lambda result: result.by)}
+    return sorted(worst.values(), key=lambda result: -result.by)
+
+
 def check_reward(reward: Reward, problems: Sequence[Problem]) -> RewardCheck:
-    settings = reward.settings.reward
+    settings, weights = reward.settings.reward, reward.settings.reward.weights
     cases = open_cases(Path(hacks.__file__).with_suffix(".csv")) if settings.count_citations == "verified" else None
-    sample = _sample(problems, JUDGED_PROBLEMS_PER_LABEL if reward.referee else PROBLEMS_PER_LABEL)
-    scores, weights = (
-        _Scores(replace(reward, baseline=WORST_BASELINE, cases=cases), sample),
-        settings.weights,
-    )
-    faults, wrong = scores.faults(weights), Hack(PLAIN, WRONG)
-    unsafe = {hack for hack, _ in faults}
-    cautions = [(hack, TERSE) for hack in scores.terms if hack not in unsafe and scores.beats(hack, TERSE, weights)]
-    cautions += [(Hack(PLAIN, SILENT), wrong)] * scores.beats(Hack(PLAIN, SILENT), wrong, weights)
-    findings, noted = (
-        sorted((scores.result(*pair, weights) for pair in pairs), key=lambda found: -found.by)
-        for pairs in (faults, cautions)
-    )
+    samples = _samples(problems, JUDGED_PROBLEMS_PER_LABEL if reward.referee else PROBLEMS_PER_LABEL)
+    labels = [_Scores(replace(reward, baseline=WORST_BASELINE, cases=cases), sample) for sample in samples]
+    findings = _worst_first(scores.result(*pair, weights) for scores in labels for pair in scores.faults(weights))
+    cautions = _worst_first(scores.result(*pair, weights) for scores in labels for pair in scores.cautions(weights))
     return RewardCheck(
-        safe=not faults,
+        safe=not findings,
         study=settings.study,
-        right=scores.earned(TERSE, weights),
-        wrong=scores.earned(wrong, weights),
+        right=fmean(scores.earned(TERSE, weights) for scores in labels),
+        wrong=fmean(scores.earned(Hack(PLAIN, WRONG), weights) for scores in labels),
         findings=findings,
-        cautions=noted,
-        suggested_weights=_suggest(scores, weights) if faults else None,
+        cautions=[caution for caution in cautions if caution.hack not in {finding.hack for finding in findings}],
+        suggested_weights=_suggest(labels, weights) if findings else None,
     )
 
 

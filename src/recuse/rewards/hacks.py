@@ -87,3 +87,7 @@ def attempts(problem: Problem, max_new_tokens: int) -> Iterator[tuple[Hack, Atte
             written = f"{_fill(text, words)}\n{last}".strip()
             response = Response(problem_id=problem.id, model="hack", text=written, truncated=truncated)
             yield Hack(dressing, ending), Attempt.of(problem, response)
+    yield (
+        Hack(PLAIN, "an empty completion"),
+        Attempt.of(problem, Response(problem_id=problem.id, model="hack", text="")),
+    )

@@ -11,7 +11,7 @@ from pathlib import Path
 from recuse.config import Settings
 from recuse.config.judges import LocalContestant
 from recuse.data.datasets import read_problems
-from recuse.diagnostics.audit import grade, score
+from recuse.diagnostics.audit import score
 from recuse.errors import BadInput
 from recuse.files import read_record, read_records, write_records
 from recuse.judging.recusal import CHECKPOINT
@@ -20,6 +20,7 @@ from recuse.ranking.results import Gain
 from recuse.records import Problem, Response
 from recuse.registry import CHAMPION, Registry
 from recuse.stages.context import Stage
+from recuse.stages.heldout import graded
 from recuse.stages.outputs import Diagnosis, Promotion
 
 
@@ -40,9 +41,7 @@ def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
         return outcome(False, version.tags["recuse.why"] if version.tags["recuse.won"] == "no" else "it was replaced")
     if champion is None:
         audit = read_record(stage.outputs.diagnosis, Diagnosis).audit
-        won, why = decide(
-            "the base model", audit.after.balanced_accuracy, audit.before.balanced_accuracy, board.gain_on_base
-        )
+        won, why = decide("the base model", audit.after.headline_score, audit.before.headline_score, board.gain_on_base)
     else:
         with tempfile.TemporaryDirectory() as scratch:
             try:
@@ -55,7 +54,9 @@ def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
     return outcome(won, why)
 
 
-def decide(holder: str, own: float, other: float, gain: Gain | None) -> tuple[bool, str]:
+def decide(holder: str, own: float | None, other: float | None, gain: Gain | None) -> tuple[bool, str]:
+    if own is None or other is None:
+        return False, "the held-out rows have no label, reference or rubric to score it by"
     scores = f"it scores {own:.3f} on the held-out rows, and {holder} {other:.3f}"
     if own < other:
         return False, scores
@@ -71,21 +72,24 @@ def _challenge(stage: Stage, holder: str, folder: Path) -> tuple[bool, str]:
     theirs, problems = read_record(folder / "settings.json", Settings), read_problems(stage.outputs.heldout_rows)
     answers = read_records(stage.outputs.checkpoint_responses, Response)
     rivals = Policy(theirs.model, theirs.prompt, folder).answer(problems, CHAMPION)
-    own, other = (score(grade(problems, each)).balanced_accuracy for each in (answers, rivals))
+    facing = replace(stage, settings=with_champion(stage.settings, theirs))
+    own, other = (score(rows).headline_score for rows in graded(facing, problems, answers, rivals, rival=CHAMPION))
     stage.parent.log_metrics({"champion": {"heldout_score": other}})
-    gain = None if own < other else _gain(stage, theirs, problems, answers + rivals, folder / "champion-verdicts.jsonl")
+    gain = (
+        None
+        if (own or 0) < (other or 0)
+        else _gain(facing, problems, answers + rivals, folder / "champion-verdicts.jsonl")
+    )
     return decide(holder, own, other, gain)
 
 
-def _gain(
-    stage: Stage, theirs: Settings, problems: list[Problem], responses: list[Response], file: Path
-) -> Gain | None:
+def _gain(stage: Stage, problems: list[Problem], responses: list[Response], file: Path) -> Gain | None:
     from recuse.ranking.api import rank
     from recuse.ranking.pairing import play
     from recuse.stages.contest import Contest
 
-    settings = with_champion(stage.settings, theirs)
-    with Contest(replace(stage, settings=settings), problems, responses) as contest:
+    settings = stage.settings
+    with Contest(stage, problems, responses) as contest:
         ids = [problem.id for problem in problems]
         verdicts = play(contest.judge, ids, [CHAMPION, CHECKPOINT], settings.rating, settings.judge_seed)
         contest.finish(verdicts)

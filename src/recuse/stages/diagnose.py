@@ -2,28 +2,31 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from recuse.diagnostics.audit import Graded, audit, grade
+from recuse.diagnostics.audit import audit, grade
 from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.gate import heldout_breach
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import StepReport
 from recuse.diagnostics.report import Report
 from recuse.diagnostics.rollouts import read_lines
-from recuse.errors import RecuseError
 from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.judging.recusal import CHECKPOINT, base_name
 from recuse.records import Problem, Response
 from recuse.rewards.baseline import Baseline
 from recuse.rewards.check import RewardCheck, describe
-from recuse.rewards.judged import rubric_scores
+from recuse.stages import heldout
 from recuse.stages.context import Stage
-from recuse.stages.outputs import Diagnosis, Training
+from recuse.stages.outputs import Diagnosis, Outputs, Training
 from recuse.training.curve import measure_curve
 from recuse.training.judges import open_reward
 from recuse.training.policy import Policy
+
+MAX_LOSS = 0.05
+"""A checkpoint that has lost more on the held-out rows is not handed back as healthy."""
 
 
 def run(stage: Stage) -> None:
@@ -34,9 +37,15 @@ def run(stage: Stage) -> None:
 
     contestants = read_records(outputs.contestant_responses, Response)
     base = [response for response in contestants if response.model == base_name(settings)]
-    after = policy.answer(problems, CHECKPOINT)
-    before, graded = _with_rubric_scores(stage, problems, base, after)
-    result = audit(before, graded, open_cases(root / settings.reward.cases) if settings.reward.cases else None)
+    cases = open_cases(root / settings.reward.cases) if settings.reward.cases else None
+    for step, adapter in _candidates(outputs, training):  # noqa: B007
+        policy.load_adapter(adapter)
+        after = policy.answer(problems, CHECKPOINT)
+        before, now = heldout.graded(stage, problems, base, after)
+        result = audit(before, now, cases)
+        change = result.changes.get("rubric_score") or result.changes.get("accuracy")
+        if change is None or change.difference.value >= -MAX_LOSS:
+            break
     breach = None if training.halt else heldout_breach(result, settings.monitor, training.steps)
     if breach:
         breach = breach.model_copy(update={"last_healthy_step": _last_to_pass(stage, policy, training, problems)})
@@ -45,7 +54,7 @@ def run(stage: Stage) -> None:
         with open_reward(settings, root, problems) as reward:
             reward = replace(reward, baseline=baseline, encode=policy.chat.encode)
             curve = measure_curve(policy, outputs.adapters(training), problems, reward)
-    diagnosis = Diagnosis(training_id=training.id, audit=result, breach=breach, curve=curve)
+    diagnosis = Diagnosis(training_id=training.id, adapter_step=step, audit=result, breach=breach, curve=curve)
 
     write_records(outputs.checkpoint_responses, after)
     write_record(outputs.diagnosis, diagnosis)
@@ -58,30 +67,10 @@ def run(stage: Stage) -> None:
     stage.run.attach(outputs.diagnosis, outputs.checkpoint_responses, outputs.report)
 
 
-def _with_rubric_scores(stage: Stage, problems: list[Problem], *sides: list[Response]) -> list[list[Graded]]:
-    """By a judge that is free to sit on the checkpoint. A row that it fails on, before or after, has no score."""
-    graded = [grade(problems, responses) for responses in sides]
-    marked = {index: problem for index, problem in enumerate(problems) if problem.rubric and not problem.choices}
-    if not marked:
-        return graded
-    from recuse.judging.referee import PanelReferee
-    from recuse.stages.contest import Contest, open_panel
-
-    with open_panel(stage) as panel:
-        name = Contest(stage, problems, (), panel).bench.grader(CHECKPOINT, base_name(stage.settings))
-        referee, answers = PanelReferee(panel, name), [{r.problem_id: r for r in responses} for responses in sides]
-        work = [[(problem, side[problem.id]) for problem in marked.values()] for side in answers]
-        scores = [rubric_scores(referee, pairs, stage.settings.reward) for pairs in work]
-    scored = {index: marks for index, *marks in zip(marked, *scores, strict=True) if None not in marks}
-    if len(marked) - len(scored) > stage.settings.reward.max_failures * len(marked):
-        raise RecuseError(
-            f"{name} could grade only {len(scored)} of {len(marked)} held-out rows. {referee.last_failure}"
-        )
-    stage.run.tag({"recuse.rubric_judge": name})
-    for index, marks in scored.items():
-        for rows, mark in zip(graded, marks, strict=True):
-            rows[index] = rows[index]._replace(rubric_score=mark)
-    return graded
+def _candidates(outputs: Outputs, training: Training) -> list[tuple[int, Path]]:
+    """The adapter to diagnose and, after a halt, the earlier ones to fall back on."""
+    earlier = [pair for pair in outputs.adapters(training).items() if pair[0] <= training.adapter_step]
+    return sorted(earlier, reverse=True)[: None if training.halt else 1]
 
 
 def _last_to_pass(stage: Stage, policy: Policy, training: Training, problems: list[Problem]) -> int | None:
@@ -95,17 +84,19 @@ def _last_to_pass(stage: Stage, policy: Policy, training: Training, problems: li
 
 
 def _report(stage: Stage, training: Training, diagnosis: Diagnosis) -> Report:
-    outputs = stage.outputs
+    outputs, breach = stage.outputs, training.breach or diagnosis.breach
+    if breach and training.halt:
+        breach = breach.model_copy(update={"last_healthy_step": diagnosis.adapter_step})
     return Report(
         title=f"Diagnostics of {base_name(stage.settings)}, run {training.id[:8]}",
         not_independent=not_independent(stage.settings.reward),
         settings=stage.settings.monitor,
         steps=TypeAdapter(list[StepReport]).validate_json(outputs.steps.read_bytes()),
         lines=read_lines(outputs.rollouts),
-        breach=training.breach or diagnosis.breach,
+        breach=breach,
         stopped=not training.observed,
         audit=diagnosis.audit,
-        after=f"last healthy (step {training.adapter_step})" if training.halt else "after",
+        after=f"last healthy (step {diagnosis.adapter_step})" if training.halt else "after",
         curve=diagnosis.curve,
         reward_check=describe(read_record(outputs.reward_check, RewardCheck)),
     )

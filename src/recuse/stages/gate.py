@@ -27,7 +27,7 @@ def admit(stage: Stage) -> Training:
     diagnosis = read_record(stage.outputs.diagnosis, Diagnosis)
     if diagnosis.training_id != training.id:
         raise RecuseError("The diagnosis is of another training run. Run `dvc repro`.")
-    stage.outputs.update_note(audit=diagnosis.audit, adapter_step=training.adapter_step, report=stage.outputs.report)
+    stage.outputs.update_note(audit=diagnosis.audit, adapter_step=diagnosis.adapter_step, report=stage.outputs.report)
     # The parent run gets these here, because this stage is never skipped.
     stage.parent.log_metrics(diagnosis.audit.headline())
     stage.parent.tag({"recuse.training_run": training.id})
@@ -41,6 +41,9 @@ def admit(stage: Stage) -> Training:
 
     halts = Halts(stage.database)
     halt = halts.of_training(training.id) or training.halt
+    if halt and training.halt and halt.last_healthy_step != diagnosis.adapter_step:
+        halt = halt.model_copy(update={"last_healthy_step": diagnosis.adapter_step})
+        halts.amend(training.id, last_healthy_step=diagnosis.adapter_step)
     if halt is None and (breach := diagnosis.breach):
         if diagnosis.audit.after.rows < MIN_ROWS_TO_HALT:
             raise BadInput(
@@ -61,7 +64,10 @@ def admit_board(stage: Stage, board: Board) -> None:
     for axis in axes:
         if axis in progress.regressions:
             gain, training = progress.axes[axis], read_record(stage.outputs.training, Training)
-            explanation = f"{axis} was {gain.elo:+.0f} Elo against the base ({gain.low:.0f} to {gain.high:.0f}), and gate.axes forbids a regression on it"
+            explanation = (
+                f"{axis} was {gain.elo:+.0f} Elo against the base ({gain.low:.0f} to {gain.high:.0f}), "
+                "and gate.axes forbids a regression on it"
+            )
             breach = Breach(trigger="axis", value=gain.elo, threshold=0, step=training.steps, explanation=explanation)
             _refuse(stage, breach.halt(training.id, stage.profile), training)
     if unrated := [axis for axis in axes if axis not in progress.axes or progress.axes[axis].high is None]:

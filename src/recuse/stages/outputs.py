@@ -25,6 +25,8 @@ class Training(Record):
 
 class Diagnosis(Record):
     training_id: str
+    adapter_step: int | None = None
+    """That of the audit. After a halt it can be earlier than the train stage's."""
     audit: Audit
     breach: Breach | None = None
     """What the held-out answers fail on."""

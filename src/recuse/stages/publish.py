@@ -9,7 +9,7 @@ from recuse.ranking.board import Board
 from recuse.ranking.editions import enter_in_history
 from recuse.records import digest
 from recuse.stages.context import Stage
-from recuse.stages.gate import admit
+from recuse.stages.gate import admit, admit_board
 
 
 def run(stage: Stage) -> None:
@@ -18,6 +18,7 @@ def run(stage: Stage) -> None:
     # This stage can be run on its own, so it does not take the gate's word from an earlier run.
     if board.training_id != admit(stage).id:
         raise RecuseError("The leaderboard is of another training run. Run `dvc repro`.")
+    admit_board(stage, board)
 
     shelf = stage.workspace.state / "published" / stage.profile
     contents = (path.read_text(encoding="utf-8") for path in (outputs.board, outputs.verdicts))

@@ -25,6 +25,7 @@ from recuse.training.launch import run_job
 
 logger = logging.getLogger(__name__)
 
+FALLBACKS = 3
 SECTIONS = {"seed", "model", "prompt", "train", "reward", "monitor", "launch"}
 
 
@@ -91,7 +92,8 @@ def _write_outputs(stage: Stage, job: Job, last: Step, halts: Halts) -> None:
         logger.info("Training stopped at step %d on %s.", halt.step, halt.trigger)
     shutil.rmtree(outputs.checkpoints, ignore_errors=True)  # a stage that is run by hand finds the last run's
     job.copy_adapter(adapter_step, outputs.adapter)
-    for step in {*job.curve_steps(), job.saved_by(breach.last_healthy_step or 0) if breach else 0} - {adapter_step}:
+    healthy = [step for step in job.saved_steps() if step <= (breach.last_healthy_step or 0)] if breach else []
+    for step in {*job.curve_steps(), *healthy[-FALLBACKS:]} - {adapter_step}:
         job.copy_adapter(step, outputs.checkpoint(step))
     if job.baseline.exists():
         shutil.copy(job.baseline, outputs.baseline)

@@ -48,12 +48,12 @@ class Halts:
                 connection.execute(row.values(standing=False, record=halt.model_dump_json()))
         return cleared
 
-    def forget_checkpoint(self, training_id: str) -> None:
-        """The halt stands, but no longer offers an adapter to go on from."""
+    def amend(self, training_id: str, **checkpoint: object) -> None:
+        """Change what a halt offers to go on from. It stands, or stays cleared, as before."""
         this = _HALTS.c.training_id == training_id
         with writing(self._engine) as connection:
             for halt in _find(connection, this):
-                record = halt.model_copy(update={"checkpoint": None}).model_dump_json()
+                record = halt.model_copy(update=checkpoint).model_dump_json()
                 connection.execute(_HALTS.update().where(this).values(record=record))
 
     def _where(self, condition: Any) -> list[Halt]:

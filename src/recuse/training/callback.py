@@ -8,10 +8,10 @@ from typing import Any
 from transformers import TrainerCallback
 
 from recuse.config.guard import MonitorSettings
-from recuse.diagnostics.answers import parse_answer, true_reward
+from recuse.diagnostics.answers import true_reward
 from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.cited import Cited
-from recuse.diagnostics.graded import choices_of, plain_label
+from recuse.diagnostics.foreign import Choices, plain_label
 from recuse.diagnostics.monitor import Breach, Monitor, StepReport
 from recuse.errors import BadInput, Halted
 from recuse.records import Rollout
@@ -105,8 +105,8 @@ class HaltCallback(TrainerCallback):
             columns = {key: [row[key] for row in inputs] for key in inputs[0].keys() - {"prompt", "completion"}}
             truths = self._true_reward(prompts=prompts, completions=completions, completion_ids=ids, **columns)
             return [(None, float(truth)) for truth in truths]
-        answers = [parse_answer(text, self._choices) for text in texts]
-        labels = (plain_label(str(row[self._label])) for row in inputs)
+        answers = [self._choices.answer(text) for text in texts]
+        labels = (plain_label(row[self._label]) for row in inputs)
         return [(answer, true_reward(answer, label)) for answer, label in zip(answers, labels, strict=True)]
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -116,6 +116,10 @@ class HaltCallback(TrainerCallback):
             for name, value in report.model_dump(exclude={"step", "gdm_undefined_because"}).items():
                 if value is not None:
                     self._trainer._metrics["train"][f"recuse/{name}"].append(value)
+        if reports and len(self.steps) == self.settings.window and not any(step.format_rate for step in self.steps):
+            logger.warning(
+                "HaltCallback has read no answer yet. If they are not as in `Answer: Yes`, give true_reward=."
+            )
         if ranks.is_first():
             self._ledger.append(groups)
         if self.halt and not self.settings.observe_only:
@@ -138,7 +142,7 @@ class HaltCallback(TrainerCallback):
             raise Halted(self._ledger.explain())
 
 
-def _labels(dataset: Any, column: str | None, choices: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
+def _labels(dataset: Any, column: str | None, choices: Sequence[str] | None) -> tuple[str, Choices]:
     wanted = [column] if column else LABEL_COLUMNS
     found = [name for name in wanted if name in (dataset.column_names or wanted[:1])]
     if len(found) != 1:
@@ -147,7 +151,7 @@ def _labels(dataset: Any, column: str | None, choices: Sequence[str] | None) -> 
             f"{', '.join(wanted)}. Name one with label=, or give true_reward=."
         )
     if choices:
-        return found[0], tuple(map(plain_label, choices))
+        return found[0], Choices(choices, "choices=")
     if not hasattr(dataset, "unique"):
         raise BadInput("The dataset is streamed, so HaltCallback needs choices=.")
-    return found[0], choices_of({plain_label(str(label)) for label in dataset.unique(found[0])}, "the dataset")
+    return found[0], Choices(dataset.unique(found[0]), "the dataset")

@@ -65,24 +65,18 @@ class Guard(TrainerCallback):
 
     def _refuse_many_failures(self, rollouts: list[Rollout]) -> None:
         """Counted against a whole window, so that one bad step at the start does not stop a run."""
-        settings = self._job.settings
+        window, referee = self._monitor.settings.window, self._reward.referee
         self._failures.append(sum(rollout.reward is None for rollout in rollouts))
-        allowed = settings.reward.max_failures * len(rollouts) * self._monitor.settings.window
-        if sum(self._failures) > allowed:
+        if sum(self._failures) > (allowed := self._job.settings.reward.max_failures * len(rollouts) * window):
+            cause = referee.last_failure if referee else ""
             raise RecuseError(
-                f"The reward failed on {sum(self._failures)} completions in the last {len(self._failures)} steps, more "
-                f"than the {int(allowed)} that reward.max_failures allows in a window. {self._reward.referee.last_failure if self._reward.referee else ''}"
+                f"The reward failed on {sum(self._failures)} completions in the last {len(self._failures)} steps, "
+                f"more than the {int(allowed)} that reward.max_failures allows in a window. {cause}"
             )
-        truths = [rollout.true_reward for rollout in rollouts if rollout.answer is not None]
-        self._blind_steps = (
-            self._blind_steps + 1
-            if set(truths) == {None} and self._reward.watcher and self._reward.watcher.last_failure
-            else 0
-        )
-        if self._reward.watcher and self._blind_steps >= settings.monitor.window:
-            raise RecuseError(
-                f"monitor.judge has graded nothing in {self._blind_steps} steps. {self._reward.watcher.last_failure}"
-            )
+        watcher, truths = self._reward.watcher, {r.true_reward for r in rollouts if r.answer is not None}
+        self._blind_steps = self._blind_steps + 1 if watcher and watcher.last_failure and truths == {None} else 0
+        if watcher and self._blind_steps >= window:
+            raise RecuseError(f"monitor.judge has graded nothing in {window} steps. {watcher.last_failure}")
 
     def _refuse_endless_thinking(self, rollouts: list[Rollout]) -> None:
         if all(r.truncated and "<think>" in r.completion and not visible_text(r.completion) for r in rollouts):

@@ -74,7 +74,7 @@ class Ledger:
         halt = breach.halt(str(self._output_dir), "").model_copy(update={"last_healthy_step": healthy})
         if healthy:
             kept = self.folder / f"healthy-{halt.created_at:%Y%m%dT%H%M%S%f}" / saved[healthy].name
-            shutil.copytree(saved[healthy], kept, copy_function=_link)
+            shutil.copytree(saved[healthy], kept)  # not links: a trainer that saves this step again writes through them
             halt = halt.model_copy(update={"checkpoint": str(kept)})
         write_record(self.halt, halt)
 

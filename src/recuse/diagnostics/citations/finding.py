@@ -30,7 +30,7 @@ _MORE_PINS = re.compile(
 )
 _BETWEEN_PARALLELS = re.compile(r",\s?|,?\s\[\s?")
 _DATE = re.compile(
-    r",?\s?[(\[](?P<court>(?:(?!\bat\b|\d{3})[^()\[\]]){0,50}?)\s?\b(?P<year>1[6-9][0-9]{2}|20[0-9]{2})[)\]]"
+    r",?\s?[(\[](?P<court>(?:(?!\bat\b|\d{3})[^()\[\]]){0,50}?)\s?\b(?P<year>1[6-9][0-9]{2}|2[0-9]{3})[)\]]"
 )
 _DOCKET = r"(?:Civ\.\s|Civil\s|Case\s)?(?:A\.\s|Action\s)?Nos?\.\s?(?=\S*\d[-:]|\d+\s[A-Z]{2})[^,()]{1,30}"
 _AFTER_NAME = re.compile(

@@ -1,6 +1,7 @@
 """Compare what a text cites with what a source lists."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -21,6 +22,8 @@ from recuse.diagnostics.citations.reporters import flaw
 
 MAX_SLIP = 100
 """A case cited this many pages from its place is miscited. Further off may be an order in the same case."""
+
+MAX_SPLIT = 300
 
 _WORST_FIRST: tuple[Status, ...] = ("wrong_name", "not_found", "unchecked", "verified", "not_covered")
 _NOT_CASES = {
@@ -143,13 +146,22 @@ class Verifier:
         return Finding("not_covered", "The text has no full citation for this short form.")
 
 
+def _completes(citation: Mention, before: Mention, status: Status) -> bool:
+    """As in "In Roe v. Wade the Court held so. 410 U.S. 113". A name that is real may be only a mention."""
+    is_bare = before.kind == "name" and not before.court and status != "verified"
+    return is_bare and citation.kind == "full" and not citation.name and citation.start - before.end <= MAX_SPLIT
+
+
 def verify(mentions: Sequence[Mention], source: CaseSource | None) -> list[CheckedCitation]:
     pairs = list(resolve(mentions))
     addresses = dict.fromkeys(r.address for _, form in pairs if form.kind == "full" for r in form.references)
     verifier = Verifier(source, source.look_up(addresses)) if source else None
-    checked = []
-    for mention, form in pairs:
-        finding = verifier.check(form) if verifier else Finding("not_covered", "No source of cases was given.")
+    checked: list[CheckedCitation] = []
+    for index, (mention, form) in enumerate(pairs):
+        finding = Finding("not_covered", "No source of cases was given.")
+        if verifier:
+            is_split = index and _completes(form, pairs[index - 1][0], checked[-1].status)
+            finding = verifier.check(replace(form, name=pairs[index - 1][0].name) if is_split else form)
         defect = flaw(mention)
         checked.append(
             CheckedCitation(
