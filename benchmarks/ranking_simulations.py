@@ -144,10 +144,10 @@ def bias(num_tasks, favour, decisiveness, runs):
         votes = judged_votes(rng, num_tasks, favour, decisiveness)
         judges = {judge.judge: judge for judge in recuse.bias(votes, LABS).judges}
         north = judges.pop("north-judge")
-        found["north flagged"].append(north.favours_own_lab)
+        found["north flagged"].append(bool(north.favours_own_lab))
         found["north's interval excludes 0"].append(north.low > 0 or north.high < 0)
         found["in close calls"].append(north.close_calls.low > 0 or north.close_calls.high < 0)
-        found["others flagged"] += [judge.favours_own_lab for judge in judges.values()]
+        found["others flagged"] += [bool(judge.favours_own_lab) for judge in judges.values()]
         for board, labs in (("recused", LABS), ("unrecused", None)):
             standings = recuse.rank(votes, raters=RATERS[:3], labs=labs).models
             found[f"{board} covers"] += [row.low <= truth[row.model] <= row.high for row in standings]

@@ -21,6 +21,12 @@ def test_family_bias_is_the_lift_over_disinterested_raters_only():
     assert judge(votes("aaab") + others, "neutral").family_bias is None
 
 
+def test_a_lift_is_no_finding_without_matchups_that_show_the_judges_decisiveness():
+    found = judge(votes("a" * 20) + votes("ab" * 10, rater="person"))
+    assert found.low > 0
+    assert found.favours_own_lab is None
+
+
 def test_a_judge_alone_has_a_position_share_and_no_family_bias():
     found = judge(votes([*"aaab", "tie"]) + votes("ab", "y", "x"))
     assert (found.first_position_share, found.flip_rate, found.family_bias) == (4 / 6, 0.5, None)
@@ -46,14 +52,15 @@ def test_every_model_needs_a_lab_and_a_model_may_have_several(tmp_path):
 
 def test_a_partial_judge_is_found_and_recusal_undoes_it():
     found = simulations.bias(80, favour=0.5, decisiveness=1, runs=20)
-    assert found["north flagged"] >= 0.9
+    assert found["north's interval excludes 0"] >= 0.9
+    assert found["north flagged"] >= 0.75
     assert abs(found["recused Elo error on north"]) < 5
     assert found["unrecused Elo error on north"] > 10
 
 
 @pytest.mark.parametrize("decisiveness", [1, 3])
 def test_fair_judges_are_rarely_flagged_even_when_surer_of_their_labs_strong_model(decisiveness):
-    found = simulations.bias(40, favour=0, decisiveness=decisiveness, runs=40)
+    found = simulations.bias(80, favour=0, decisiveness=decisiveness, runs=60)
     assert max(found["north flagged"], found["others flagged"]) <= 0.05
 
 

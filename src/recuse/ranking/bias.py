@@ -49,7 +49,8 @@ class JudgeBias(Value):
     beyond_decisiveness: Lift
     """Less what it adds to any favourite, as measured where it has no interest."""
     models: dict[str, Lift]
-    favours_own_lab: bool
+    favours_own_lab: bool | None
+    """Null where it lifts its own lab, but the votes cannot tell that from decisiveness."""
 
 
 class Bias(Value):
@@ -125,7 +126,7 @@ def _judge_bias(judge: str, labs: list[str], votes: Votes, sittings: _Sittings) 
         close_calls=sittings.lift(side, np.abs(panel) <= 0.5 - CLOSE_SHARE + 1e-9),
         beyond_decisiveness=adjusted,
         models={seats.names.models[m]: sittings.lift(side, own_model == m) for m in np.unique(own_model[side != 0])},
-        favours_own_lab=(family.low or 0) > 0 and (adjusted.low is None or adjusted.low > 0),
+        favours_own_lab=(family.low or 0) > 0 and (None if adjusted.low is None else adjusted.low > 0),
         **share(decisive.task, decisive.winner == A).fields("first_position_share"),
         **share(unequal.task, chose_longer).fields("longer_share"),
     )

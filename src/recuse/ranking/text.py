@@ -8,6 +8,11 @@ from recuse.ranking.bias import Bias, JudgeBias, Lift
 from recuse.ranking.results import Gain, Ranking, Standing
 
 MAX_PAIRS = 30
+_FAVOUR = {
+    True: " It favours its own lab.",
+    None: " It lifts its own lab, but the votes cannot tell favour from decisiveness.",
+    False: "",
+}
 _COEFFICIENTS = {
     "fleiss_kappa": "Fleiss' kappa",
     "krippendorff_alpha": "Krippendorff's alpha",
@@ -147,5 +152,5 @@ def _judge(judge: JudgeBias) -> str:
         rows.append(["  chooses the longer", _field(judge, "longer_share"), ""])
     for title, lift in lifts.items():
         rows.append([f"  {title}", _ranged(lift.lift, lift.low, lift.high, "+.3f"), f"{lift.matchups:,} match-ups"])
-    verdict = " It favours its own lab." * judge.favours_own_lab
+    verdict = _FAVOUR[judge.favours_own_lab]
     return f"{judge.judge} ({', '.join(judge.labs)}), {judge.votes:,} votes.{verdict}\n{_table(rows)}"
