@@ -15,9 +15,7 @@ function element(tag, ...children) {
 
 function table(headings, rows) {
   const line = (tag, cells) => element("tr", ...cells.map((cell) => element(tag, cell ?? "")));
-  const head = line("th", headings);
-  for (const cell of head.children) cell.style.textAlign = "left";
-  return rows.length ? element("table", head, ...rows.map((row) => line("td", row))) : "";
+  return rows.length ? element("table", line("th", headings), ...rows.map((row) => line("td", row))) : "";
 }
 
 const signed = (value) => (value > 0 ? "+" : "") + value.toFixed(2);
