@@ -2,30 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric
-from mlflow.exceptions import MlflowException
 
-from recuse.errors import RecuseError
 from recuse.files import file_hash
-from recuse.redaction import redact
 from recuse.tracking import Run
-
-
-class TrackingFailed(RecuseError):
-    pass
-
-
-@contextmanager
-def reaching_mlflow() -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        raise TrackingFailed(redact(str(error))) from None
 
 
 def log_dataset(run: Run, path: Path, context: str) -> None:

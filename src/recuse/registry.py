@@ -17,6 +17,7 @@ from recuse.tracking import Run
 CHAMPION = "champion"
 LOADER = "recuse.training.registered"
 _TRAINING = "recuse.training_run"
+_EXAMPLE = {"question": "Is it about insurance?", "document": "The tenant shall insure the premises."}
 
 
 class Registry:
@@ -76,6 +77,7 @@ def _package(scratch: Path, adapter: Path, settings: Settings) -> Path:
         loader_module=LOADER,
         data_path=str(data),
         signature=ModelSignature(Schema(asked), Schema(answered)),
+        input_example=_EXAMPLE,
         pip_requirements=requirements,
     )
     return scratch / "model"

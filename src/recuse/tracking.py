@@ -6,9 +6,12 @@ import math
 import os
 import re
 import secrets
+import sqlite3
+import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +25,7 @@ from mlflow.tracing.client import TracingClient
 from recuse.errors import RecuseError
 from recuse.profiles import flatten
 from recuse.records import Step, Verdict, digest
+from recuse.redaction import redact
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -30,6 +34,20 @@ EXPERIMENT = "recuse"
 MAX_PARAM_CHARACTERS = 500
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
+
+
+class TrackingFailed(RecuseError):
+    pass
+
+
+@contextmanager
+def reaching_mlflow() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        where = "server at MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else "store in state/"
+        advice = "Finished work is kept, so run again when it is back."
+        raise TrackingFailed(redact(f"MLflow's {where} failed. {advice} The cause: {error}")) from None
 
 
 def _key(name: str) -> str:
@@ -141,6 +159,17 @@ def _span(trace_id: str, step: Step, parent: str | None) -> Span:
     )
 
 
+def _local_store(path: Path) -> str:
+    """MLflow cannot open a file whose schema it did not finish, so a new one is made under another name."""
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            MlflowClient(f"sqlite:///{scratch}/new.db").get_experiment_by_name(EXPERIMENT)
+            with closing(sqlite3.connect(f"{scratch}/new.db")) as new:
+                new.execute("VACUUM INTO ?", [f"{scratch}/whole.db"])
+            Path(scratch, "whole.db").replace(path)
+    return f"sqlite:///{path}"
+
+
 class Tracker:
     def __init__(self, workspace: Workspace) -> None:
         logging.getLogger("alembic").setLevel(logging.WARNING)
@@ -148,17 +177,11 @@ class Tracker:
         configured = os.environ.get("MLFLOW_TRACKING_URI")
         artifacts = None if configured else str(workspace.state / "mlflow-artifacts")
         workspace.state.mkdir(exist_ok=True)
-        try:
-            # Processes that create MLflow's schema at the same time leave it corrupt.
-            with FileLock(workspace.state / "mlflow.lock"):
-                self.client = MlflowClient(configured or f"sqlite:///{workspace.state / 'mlflow.db'}")
-                found = self.client.get_experiment_by_name(EXPERIMENT)
-                self._experiment = (
-                    found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
-                )
-        except MlflowException as error:
-            where = "MLFLOW_TRACKING_URI" if configured else "state/mlflow.db"
-            raise RecuseError(f"Cannot open the MLflow store at {where}: {error}") from error
+        # Processes that create MLflow's schema at the same time leave it corrupt.
+        with FileLock(workspace.state / "mlflow.lock"), reaching_mlflow():
+            self.client = MlflowClient(configured or _local_store(workspace.state / "mlflow.db"))
+            found = self.client.get_experiment_by_name(EXPERIMENT)
+            self._experiment = found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
 
     def start(self, name: str, parent: str | None = None) -> Run:
         tags = {"recuse.workspace": self._workspace_tag} | ({"mlflow.parentRunId": parent} if parent else {})

@@ -7,7 +7,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
+from io import StringIO
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import yaml
 
@@ -23,14 +26,36 @@ logger = logging.getLogger(__name__)
 def repository(workspace: Workspace, doing: str) -> Iterator[Any]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
+    from dvc.utils.serialize import _common, _yaml
 
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
-        with redirect_stdout(sys.stderr), Repo(str(workspace.root)) as repo:
+        with (
+            redirect_stdout(sys.stderr),
+            patch.object(_common, "_dump_data", _dump_whole),
+            patch.object(_yaml, "_dump_data", _dump_whole),
+            Repo(str(workspace.root)) as repo,
+        ):
             repo.scm_context.quiet = True
+            _drop_torn_lock(repo)
             yield repo
     except (DvcException, OSError) as error:
         raise RecuseError(redact(f"DVC could not {doing}: {error}")) from error
+
+
+def _dump_whole(path: str, data: Any, dumper: Callable[..., None], fs: Any = None, **options: Any) -> None:
+    """DVC rewrites `dvc.lock` and `data.dvc` in place, so a kill or a full disk would leave half of one."""
+    dumper(data, text := StringIO(), **options)
+    write_text(Path(path), text.getvalue())
+
+
+def _drop_torn_lock(repo: Any) -> None:
+    """DVC's list of the paths in use is also written in place, and an empty one stops every command."""
+    path = Path(repo.tmp_dir, "rwlock")
+    if path.exists() and not path.stat().st_size:
+        with repo.lock:  # which a live writer holds
+            if not path.stat().st_size:
+                path.unlink()
 
 
 def _has_remote(repo: Any) -> bool:
@@ -103,13 +128,14 @@ def reproduce(workspace: Workspace, name: str, run: Callable[[], None]) -> None:
         else:
             start(stage, **options)
 
-    with repository(workspace, f"reproduce {name}") as repo, chdir(workspace.root):
-        running.cmd_run = run_here
+    with (
+        repository(workspace, f"reproduce {name}") as repo,
+        chdir(workspace.root),
+        patch.object(running, "cmd_run", run_here),
+    ):
         try:
             changed = repo.reproduce(name, single_item=True)
         except ReproductionError as error:
             raise error.__cause__ or error from None
-        finally:
-            running.cmd_run = start
     if not ran:
         logger.info("%s: %s", name, "restored from the cache" if changed else "unchanged")

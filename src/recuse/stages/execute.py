@@ -7,13 +7,12 @@ from contextlib import chdir, suppress
 from importlib import import_module
 
 from recuse.errors import Halted, Observed, RecuseError
-from recuse.exhibits import TrackingFailed, reaching_mlflow
 from recuse.files import write_record
 from recuse.redaction import redact
 from recuse.stages import STAGES, configure, overview
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Outputs, RunNote
-from recuse.tracking import Status, Tracker
+from recuse.tracking import Status, Tracker, TrackingFailed, reaching_mlflow
 from recuse.workspace import Workspace
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,6 @@ from pathlib import Path
 from recuse.config import Settings
 from recuse.config.operations import OperationsSettings
 from recuse.data.catalog import Catalog
-from recuse.exhibits import reaching_mlflow
 from recuse.files import read_record, read_records, write_record, write_records
 from recuse.judging.drift import Drift, measure_drift, not_replayed, replay
 from recuse.judging.panel import Panel
@@ -21,7 +20,7 @@ from recuse.records import Record, Response, Verdict
 from recuse.stages import overview, shelf
 from recuse.stages.endings import NOTHING_PUBLISHED, Ending, table
 from recuse.stages.outputs import Outputs
-from recuse.tracking import Run, Tracker
+from recuse.tracking import Run, Tracker, reaching_mlflow
 from recuse.workspace import Workspace
 
 
