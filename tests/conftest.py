@@ -11,7 +11,7 @@ from recuse.environment import prepare_environment
 prepare_environment()
 # As in an activated environment: a bare `dvc repro` in a test's workspace must find `recuse`.
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "DVC_ROOT"):
+for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "DVC_ROOT", "RECUSE_DATABASE_URL"):
     os.environ.pop(name, None)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
