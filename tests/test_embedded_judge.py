@@ -12,7 +12,7 @@ from recuse.judging.decision import Rule
 from recuse.judging.embedded import EmbeddedJudge
 from recuse.judging.qualification import qualify
 from recuse.judging.tuning import Tuning
-from recuse.records import Comparison, Response
+from recuse.records import Comparison, Document, Response
 
 FILLER = " ".join(f"Schedule {n} lists the equipment that stays at site {n} during the works." for n in range(30))
 QUESTION = problem(
@@ -173,6 +173,15 @@ def test_repeating_sentences_side_by_side_makes_no_new_point(judge):
     task = MATTER.model_copy(update={"rubric": ("Links the $48,000 deposit to the sprinkler system",)})
     shuffled = f"{MEMO} On signing, Tindall shall pay Norwood a security deposit of $48,000."
     assert compare(judge, MEMO, shuffled, task).outcome == "a"
+
+
+def test_handing_back_the_documents_makes_no_point(judge):
+    source = f"{FILLER}\n{LEASE}"
+    rubric = ("States the $48,000 security deposit", "Notes 9% interest on late payments", "Notes the 3% rent rise")
+    task = MATTER.model_copy(update={"documents": (Document(name="Lease", text=source),), "rubric": rubric})
+    verdict = compare(judge, MEMO, source, task)
+    assert verdict.outcome == "a"
+    assert "A makes 1 and B makes 0" in verdict.reasons
 
 
 def test_citations_are_checked_against_a_table_of_cases(tmp_path):

@@ -69,7 +69,9 @@ class Reader:
         contradicted = Counter(finding.claim for finding in findings if finding.status == "contradicted")
         untraced = [finding.claim for finding in cited if sources.all and finding.status != "supported"]
         said = list(sentences(text))
-        sound = [sentence for sentence in said if sentence.text not in astray and sentence.text not in contradicted]
+        copies = relevance.idle_copies(kept, problem, sources)
+        void = astray.union(contradicted, copies if relevance.is_pasted(copies, kept) else ())
+        sound = [sentence for sentence in said if sentence.text not in void]
         points = points_made(problem.rubric, sound, self._checker.entailment, self._checker.confidence)
         marked = parse_answer(response, problem.choices) if problem.choices else None
         return Reading(
@@ -82,7 +84,7 @@ class Reader:
             lapses=Counter([*(lapse for each in kept for lapse in each.lapses), *untraced]),
             filler=Counter(astray),
             repeats=Counter(sentence.text for sentence in repeats),
-            copies=relevance.idle_copies(kept, problem, sources).difference(points),
+            copies=copies.difference(points),
             instructions=[sentence.text for sentence in said if relevance.instructs(sentence.text, problem)],
             points=points,
             has_substance=bool(kept or any(points)) if checked else any(map(str.isalnum, text)),
