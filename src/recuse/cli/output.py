@@ -12,6 +12,7 @@ import typer
 
 from recuse.environment import prepare_environment
 from recuse.errors import RecuseError
+from recuse.redaction import redact
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Assignments = Annotated[
@@ -26,11 +27,17 @@ class Result:
     exit_status: int = 0
 
 
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
 @contextmanager
 def command(as_json: bool = False) -> Iterator[Result]:
     prepare_environment()
     logger = logging.getLogger("recuse")
     handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
@@ -39,9 +46,9 @@ def command(as_json: bool = False) -> Iterator[Result]:
         with redirect_stdout(sys.stderr):
             yield result
     except (RecuseError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {redact(str(error))}", err=True)
         status = error.exit_status if isinstance(error, RecuseError) else 1
-        result = Result({"error": str(error)}, exit_status=status)
+        result = Result({"error": redact(str(error))}, exit_status=status)
     finally:
         logger.removeHandler(handler)
         logger.propagate = True
