@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def find_site(profile: str | None = None, overrides: Sequence[str] | None = None, judge: str | None = None) -> "Site":
     """The workspace, or outside one the folder that `recuse judge` wrote."""
-    from recuse.judging.api import Court
+    from recuse.judging.court import Court
     from recuse.review.site import Site
     from recuse.store.database import FILE, SERVER_NOTE
     from recuse.workspace import Workspace
