@@ -59,7 +59,9 @@ def either(request, monkeypatch):
 def start():
     """Starts a function in a process of its own. They are forked from one that has loaded the libraries."""
     context, started = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["recuse.cli.main", "recuse.judging.api", "recuse.providers.claude", "recuse.review.app", "psycopg"])
+    context.set_forkserver_preload(
+        ["recuse.cli.main", "recuse.judging.api", "recuse.providers.claude", "recuse.review.app", "psycopg"]
+    )
 
     def start(function, *arguments):
         started.append(context.Process(target=function, args=(dict(os.environ), *arguments)))

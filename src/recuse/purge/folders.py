@@ -1,13 +1,12 @@
 """Outputs, checkpoints, boards and loose files."""
 
 import json
-import shutil
 from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
 from recuse.files import read_records, write_records, write_text
-from recuse.purge.subject import Removal, Subject, counted, files_under
+from recuse.purge.subject import Removal, Subject, counted, files_under, remove
 from recuse.ranking.board import Edition
 from recuse.ranking.editions import HISTORY
 from recuse.workspace import Workspace
@@ -19,10 +18,6 @@ _ELSEWHERE = ("mlflow-artifacts", "prefect", "logs", "tuning")
 _TRAINING_KEYS = {"training.json": "id", "diagnosis.json": "training_id", "leaderboard.json": "training_id"}
 
 
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-
-
 class Folders:
     def __init__(self, workspace: Workspace, subject: Subject) -> None:
         self._workspace, self._subject = workspace, subject
@@ -32,11 +27,7 @@ class Folders:
             path: subject.is_under(path) for path in sorted(found) if path.is_dir() and not path.is_symlink()
         }
         for record in (record for folder in self._folders for record in folder.rglob("training.json")):
-            seen = record.parent, record.parent.parent / "prepare/train.jsonl"
-            is_study = record.is_relative_to(workspace.state)
-            subject.note_training(
-                json.loads(record.read_bytes())["id"], any(map(subject.is_under, seen[: 1 + is_study]))
-            )
+            subject.note_training(json.loads(record.read_bytes())["id"], subject.is_under(record.parent))
 
     def _trainings(self, folder: Path) -> set[str]:
         if folder.parent == self._workspace.halted:
@@ -54,15 +45,12 @@ class Folders:
 
     def removals(self, outputs: Collection[Path]) -> Iterator[Removal]:
         """`outputs` go whatever they hold."""
-        workspace = self._workspace
-        # What a failed validation leaves quotes cells, with no word on whose they are.
-        failed = {folder for folder in workspace.artifacts.glob("prepare") if not (folder / "train.jsonl").exists()}
         for folder in self._folders:
-            if folder in outputs or folder in failed or self._goes(folder):
-                is_board = folder.parent.parent == workspace.state / "published"
+            if folder in outputs or self._goes(folder):
+                is_board = folder.parent.parent == self._workspace.state / "published"
                 adapters = " with its adapters" * any(folder.rglob("*.safetensors"))
-                remove = partial(_withdraw if is_board else _remove, folder)
-                yield Removal("files", f"{self._shown(folder)}/{adapters}", remove)
+                apply = partial(_withdraw if is_board else remove, folder)
+                yield Removal("files", f"{self._shown(folder)}/{adapters}", apply)
         for path in self._loose():
             if path.suffix == ".jsonl":
                 lines = path.read_bytes().splitlines(keepends=True)
@@ -70,7 +58,7 @@ class Folders:
                 what = f"{counted(line=len(lines) - len(kept))} of {self._shown(path)}"
                 yield Removal("files", what, partial(write_text, path, b"".join(kept).decode()))
             else:
-                yield Removal("files", self._shown(path), partial(_remove, path))
+                yield Removal("files", self._shown(path), partial(remove, path))
 
     def _loose(self) -> Iterator[Path]:
         state = self._workspace.state
@@ -92,4 +80,4 @@ def _withdraw(edition: Path) -> None:
         latest.unlink()
         if kept:
             latest.symlink_to(kept[-1].id)
-    shutil.rmtree(edition)
+    remove(edition)

@@ -1,20 +1,21 @@
 """Errors and caches. They can quote a row and do not say whose it is, so every dataset's go."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from recuse.purge.compact import compact
-from recuse.purge.subject import Removal, counted
+from recuse.purge.subject import Removal, counted, remove
 from recuse.workspace import Workspace
 
 _OF_RUNS = "event LIKE 'prefect.flow-run.%' OR event LIKE 'prefect.task-run.%' OR event LIKE 'prefect.log.%'"
 _WENT_WELL = "type IN ('COMPLETED', 'CANCELLED')"
 _PREFECT = (
-    "DELETE FROM log WHERE level >= 30",
+    # Prefect logs a run's last state, with its error, as mere information.
+    "DELETE FROM log WHERE level >= 30 OR message LIKE '%in state %'",
     "DELETE FROM artifact WHERE key LIKE '%-halted'",
     "DELETE FROM artifact_collection WHERE key LIKE '%-halted'",
     f"UPDATE flow_run_state SET message = NULL, data = NULL WHERE NOT {_WENT_WELL}",
@@ -31,8 +32,16 @@ def removals(workspace: Workspace) -> Iterator[Removal]:
         )
     logs = [*workspace.state.glob("logs/*"), *workspace.root.glob(".dvc/tmp/exps/run/*/*.out")]
     if logs := [path for path in logs if path.is_file() and path.stat().st_size]:
-        yield Removal("logs", counted(file=len(logs)), lambda: [os.truncate(path, 0) for path in logs])
+        yield Removal("logs", counted(file=len(logs)), partial(_empty, logs))
     if (note := workspace.artifacts / "run.json").exists():
         yield Removal("logs", "the last run's outcome", note.unlink)
+    if (prepared := workspace.artifacts / "prepare").exists() and not (prepared / "train.jsonl").exists():
+        yield Removal("logs", "the report of a failed validation", partial(remove, prepared))
     if (cases := user_cache_path("recuse") / "courtlistener").exists():
-        yield Removal("caches", f"citations that were looked up, in {cases}", partial(shutil.rmtree, cases))
+        yield Removal("caches", f"citations that were looked up, in {cases}", partial(remove, cases))
+
+
+def _empty(logs: list[Path]) -> None:
+    """A server may have them open."""
+    for path in logs:
+        os.truncate(path, 0)

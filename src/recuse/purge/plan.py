@@ -15,7 +15,7 @@ from recuse.purge import messages, tunings
 from recuse.purge.compact import compact
 from recuse.purge.folders import Folders
 from recuse.purge.stored import Stored
-from recuse.purge.subject import Contents, Removal, Subject, counted, dataset_of, files_under
+from recuse.purge.subject import Contents, Removal, Subject, counted, dataset_of, files_under, remove
 from recuse.purge.sweep import files_holding
 from recuse.purge.versioned import Versions, git
 from recuse.redaction import redact
@@ -30,6 +30,8 @@ class Plan:
     def __init__(self, workspace: Workspace, name: str) -> None:
         if name == STARTER:
             raise BadInput("The starter set ships with recuse, and holds nobody's documents.")
+        if not name or "/" in name:
+            raise BadInput(f"{name!r} is not a dataset's name. `recuse data list` shows them.")
         self._workspace, self._name = workspace, name
         self._source = Catalog(workspace).sources().get(name)
         self._versions = versions = Versions(workspace)
@@ -57,20 +59,15 @@ class Plan:
             *self._data(present),
             *versions.removals(),
         ]
-        if not (subject.own.ids or self._source or versions.paths or self._record.exists()):
+        if not (self.removals or self._record.exists()):
             known = ", ".join(sorted({*data.values()} - {STARTER})) or "none"
-            raise BadInput(f"No dataset called {name} is in data/ or in DVC's cache. Those in data/: {known}.")
+            raise BadInput(f"Nothing here is of a dataset called {name}. Those in data/: {known}.")
         self.removals[:0] = messages.removals(workspace)
 
     def _data(self, present: list[Path]) -> Iterator[Removal]:
         if present or self._source:
             what = f"{counted(file=len(present)) or 'no file'}, and its entry in sources.yaml"
-            yield Removal("data/", what, self._remove_data)
-
-    def _remove_data(self) -> None:
-        Catalog(self._workspace).remove(self._name)
-        # That may have fetched data/ from the remote, to bring it up to date first.
-        self._versions.paths += Versions(self._workspace).files_of(self._name)
+            yield Removal("data/", what, partial(Catalog(self._workspace).remove, self._name))
 
     @property
     def _record(self) -> Path:
@@ -101,8 +98,9 @@ class Plan:
         write_text(self._record, "".join(f"{path}\n" for path in remote))
         for removal in self.removals:
             removal.apply()
-        for path in versions.paths:
-            path.unlink(missing_ok=True)
+        # Taking the dataset out of data/ first brings that folder up to date, which may have fetched it.
+        (fetched := Versions(workspace)).trace(self._subject)
+        remove(*fetched.paths)
         for database in self._databases:
             database.finish()
         if (workspace.state / "mlflow.db").exists():

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from sqlalchemy import ColumnClause, Connection, Engine, select
+from sqlalchemy import ColumnClause, Connection, Engine, TableClause, select
 
 from recuse.purge.compact import compact
 from recuse.purge.subject import TASK_CHARACTERS, Removal, Subject, counted
@@ -99,7 +99,6 @@ class Stored:
 
 
 def _delete(connection: Connection, column: ColumnClause[Any], keys: Collection[str]) -> None:
-    listed, table = list(keys), column.table
-    assert table is not None
+    listed, table = list(keys), cast(TableClause, column.table)
     for start in range(0, len(listed), PAGE_ROWS):
         connection.execute(table.delete().where(column.in_(listed[start : start + PAGE_ROWS])))

@@ -3,6 +3,7 @@
 import json
 import mmap
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -112,6 +113,11 @@ def _decoded(string: bytes) -> str:
 
 def files_under(path: Path) -> Iterator[Path]:
     return (each for each in (path.rglob("*") if path.is_dir() else [path]) if each.is_file())
+
+
+def remove(*paths: Path) -> None:
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def dataset_of(path: PurePath) -> str:

@@ -1,7 +1,6 @@
 """The workspace's own MLflow store: runs with their artifacts and tables, registered versions, and traces."""
 
 import logging
-import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 
-from recuse.purge.subject import Removal, Subject, counted
+from recuse.purge.subject import Removal, Subject, counted, remove
 from recuse.workspace import Workspace
 
 
@@ -66,16 +65,16 @@ class Tracked:
             if traces:
                 yield Removal("MLflow", counted(trace=len(traces)), partial(self._delete_traces, experiment, traces))
         if runs:
-            children_first = sorted(runs, key=lambda run: (self._used(run), _parent(run) == run.info.run_id))
+            evidence_last = sorted(runs, key=lambda run: (self._used(run), _parent(run) == run.info.run_id))
             what = f"{counted(run=len(runs))}, with their metrics, tables and artifacts"
-            yield Removal("MLflow", what, lambda: [self._delete_run(run.info.run_id) for run in children_first])
+            yield Removal("MLflow", what, partial(self._delete_runs, [run.info.run_id for run in evidence_last]))
 
     def _delete_traces(self, experiment: str, traces: list[str]) -> None:
         for start in range(0, len(traces), 100):
             self._client.delete_traces(experiment, trace_ids=traces[start : start + 100])
 
-    def _delete_run(self, run_id: str) -> None:
-        if self._folder(run_id).exists():
-            shutil.rmtree(self._folder(run_id))
-        # `delete_run` only hides a run. This is what `mlflow gc` calls.
-        self._client._tracking_client.store._hard_delete_run(run_id)
+    def _delete_runs(self, run_ids: list[str]) -> None:
+        for run_id in run_ids:
+            remove(self._folder(run_id))
+            # `delete_run` only hides a run. This is what `mlflow gc` calls.
+            self._client._tracking_client.store._hard_delete_run(run_id)

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,7 +12,7 @@ import yaml
 from recuse import versioning
 from recuse.data.datasets import STARTER
 from recuse.files import write_text
-from recuse.purge.subject import Removal, Subject, counted, dataset_of
+from recuse.purge.subject import Removal, Subject, counted, dataset_of, remove
 from recuse.workspace import Workspace
 
 
@@ -53,7 +53,7 @@ class Versions:
     def files_of(self, dataset: str) -> list[Path]:
         return [self._objects[key] for key in self._data_files(lambda name: name == dataset) & self._objects.keys()]
 
-    def _data_files(self, wanted: Any) -> set[str]:
+    def _data_files(self, wanted: Callable[[str], bool]) -> set[str]:
         entries = (entry for listing in self._data for entry in listing.items())
         return {key for path, key in entries if wanted(dataset_of(PurePosixPath(path)))}
 
@@ -93,7 +93,7 @@ class Versions:
         if self.paths:
             size = sum(path.stat().st_size for path in self.paths) / 1e6
             what = f"{counted(file=len(self.paths))} ({size:,.1f} MB): its versions, and outputs made from it"
-            yield Removal("DVC's cache", what, lambda: [path.unlink(missing_ok=True) for path in self.paths])
+            yield Removal("DVC's cache", what, partial(remove, *self.paths))
 
     def _unlock(self, stages: list[str]) -> None:
         """Else `dvc pull` would bring their outputs back."""
