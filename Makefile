@@ -4,15 +4,15 @@ CONSTRAINTS ?= constraints.txt
 EXTRAS ?= dev
 BIN := .venv/bin
 # These are copied into the environment for `recuse init`, so a change to one installs again.
-TEMPLATE := dvc.yaml .dvcignore .gitignore $(wildcard configs/*.yaml flows/*.py tasks/*.py)
+TEMPLATE := dvc.yaml .dvcignore .gitignore $(wildcard configs/*.yaml configs/studies/*.yaml flows/*.py tasks/*.py)
 INSTALLED := .venv/installed-$(notdir $(CONSTRAINTS))-$(EXTRAS)
 
-.PHONY: run test lint setup
+.PHONY: run test lint setup programs
 
 run: setup
 	$(BIN)/recuse run $(PROFILE)
 
-test: setup
+test: setup programs
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
@@ -23,6 +23,15 @@ lint: $(INSTALLED)
 
 setup: $(INSTALLED)
 	$(BIN)/recuse data sync
+
+# The tests of the review app and of a team's servers need these, and skip without them.
+programs:
+	@missing=$$(for package in chromium nginx-light openssl postgresql; do \
+		dpkg-query --show --showformat '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+	if [ -z "$$missing" ]; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing >/dev/null; \
+	else echo "Some tests skip unless you have:" $$missing; fi
 
 # torch goes first, so that no other package chooses its build.
 $(INSTALLED): pyproject.toml $(CONSTRAINTS) $(TEMPLATE)
