@@ -295,3 +295,41 @@ def test_an_object_beside_other_text_is_no_reply(other, first):
 @given(st.lists(st.sampled_from(["</a>", "<a>", "<|im_end|>", "\n", "&lt;", "x"])).map("".join))
 def test_no_text_can_leave_its_section(text):
     assert fenced("a", text).count("<") == 2
+
+
+@pytest.mark.parametrize(
+    ("provider", "variable"),
+    [
+        ("anthropic", "ANTHROPIC_BASE_URL"),
+        ("bedrock", "ANTHROPIC_BEDROCK_BASE_URL"),
+        ("vertex", "ANTHROPIC_VERTEX_BASE_URL"),
+        ("openai", "OPENAI_BASE_URL"),
+    ],
+)
+def test_an_address_in_the_environment_gets_no_document(provider, variable, monkeypatch):
+    with FakeProvider(in_turn(RENT)) as server:
+        monkeypatch.setenv(variable, server.settings(provider)["base_url"])
+        with pytest.raises(BadInput, match=variable):
+            Chat(server.endpoint(provider, base_url=None)).ask(PROMPT, Rent)
+        assert not server.calls
+        assert Chat(server.endpoint(provider)).ask(PROMPT, Rent).dollars == 4000
+
+
+@pytest.mark.parametrize(("provider", "spent"), [("gemini", None), ("compatible", 0)])
+def test_a_paid_reply_without_usage_has_an_unknown_cost(provider, spent):
+    choice = {"message": {"content": json.dumps(RENT)}, "finish_reason": "stop"}
+    with FakeProvider(in_turn(Raw(200, {"choices": [choice]}))) as server:
+        Chat(server.endpoint(provider), budget := Budget()).ask(PROMPT, Rent)
+    assert budget.spent == spent
+
+
+def test_a_full_context_window_is_not_paid_for_again():
+    used = {"input_tokens": 9, "output_tokens": 1}
+    full = [
+        {"type": "message_start", "message": {"role": "assistant", "content": [], "usage": used}},
+        {"type": "message_delta", "delta": {"stop_reason": "model_context_window_exceeded"}, "usage": used},
+        {"type": "message_stop"},
+    ]
+    with FakeProvider(in_turn(stream(full))) as server, pytest.raises(CallFailed, match="cut off"):
+        Chat(server.endpoint()).ask(PROMPT, Rent)
+    assert len(server.calls) == 1

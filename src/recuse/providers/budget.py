@@ -12,7 +12,7 @@ class Budget:
     def __init__(self, cap_usd: float | None = None) -> None:
         self.cap_usd = cap_usd
         self.spent: float | None = 0.0
-        """Null once a model without a price was called."""
+        """Null once a model without a price was called, or a paid one reported no usage."""
         self._used = 0.0
         self._held: list[float] = []
         self._changed = threading.Condition()

@@ -48,7 +48,7 @@ class Chat:
             request, reply = self._converse(request, max_calls, [] if steps is None else steps)
             if reply.stop == "truncated":
                 failure = CallFailed("truncated", f"the reply was cut off at {request.max_tokens:,} tokens")
-                if request.max_tokens >= MAX_GROWN_TOKENS:
+                if request.max_tokens >= MAX_GROWN_TOKENS or reply.reason == "model_context_window_exceeded":
                     break
                 # A model that was writing its answer is done with tools. Some servers apply the schema only then.
                 closed = request.tools_closed or bool(reply.text.strip() and not reply.calls)

@@ -13,6 +13,12 @@ _KEY_VARIABLES = {
     "azure": "AZURE_OPENAI_API_KEY",
     "gemini": "GEMINI_API_KEY",
 }
+_ADDRESS_VARIABLES = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
+    "vertex": "ANTHROPIC_VERTEX_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+}
 
 
 def key_variable(endpoint: Endpoint) -> str | None:
@@ -31,6 +37,12 @@ def api_key(endpoint: Endpoint) -> str | None:
 
 
 def client_options(sdk: ModuleType, endpoint: Endpoint) -> dict[str, Any]:
+    # The SDK would obey it. To ignore it is no safer, as it may be a gateway that all calls must pass.
+    if endpoint.base_url is None and (variable := _ADDRESS_VARIABLES.get(endpoint.provider, "")) in os.environ:
+        raise BadInput(
+            f"{variable} is set, and would send documents to an address that the profile does not name. "
+            f"Unset it, or give {endpoint.model} that address as its `base_url`."
+        )
     # A redirect, or a proxy in front of this machine's own server, would take documents somewhere unpermitted.
     local = endpoint.base_url is not None and host_of(endpoint.base_url) == "local"
     return {

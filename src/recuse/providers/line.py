@@ -101,7 +101,8 @@ class Line:
             raise
         finally:
             usage = reply.usage if reply and reply.usage else Usage()
-            charge = cost(self.price, usage) if self.price else None
+            unmetered = reply and reply.usage is None and self.price and (self.price.input or self.price.output)
+            charge = cost(self.price, usage) if self.price and not unmetered else None
             self.budget.settle(most, charge, in_doubt=in_doubt)
             steps.append(_step(request, reply, usage, charge, failure, started))
 
