@@ -126,3 +126,17 @@ def test_an_open_task_is_asked_for_its_work_and_left_out_of_training(root, caplo
     assert "1 left out" in caplog.text
     with pytest.raises(BadInput, match="only open-ended tasks"):
         _trainable([task])
+
+
+def test_part_of_the_benchmark_takes_no_run_of_another_task_with_its_slug(root):
+    for part, models in ("firm/search", []), (SECOND, ["small"]):
+        problems = lab.read_tasks(root / "tasks" / part, "lab")
+        assert [response.model for response in lab.read_responses(root / "results", problems)] == models
+
+
+@pytest.mark.parametrize(
+    ("run", "message"), [(f"{FIRST}/silent/1", "no deliverable"), (f"{LEASE}/big-high", "holds runs")]
+)
+def test_a_runs_own_records_are_never_its_deliverable(root, run, message):
+    with pytest.raises(BadInput, match=message):
+        lab.read_deliverables(root / "results" / run)

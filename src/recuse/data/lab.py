@@ -47,7 +47,12 @@ def read_deliverables(path: Path) -> str:
     """One file, a folder of them, or a run's folder, as one text. Several files each get a heading."""
     if not path.is_dir():
         return read_document(path).text
-    documents = _documents(path / "output" if (path / "output").is_dir() else path, skip_unreadable=False)
+    folder = path / "output" if (path / "output").is_dir() else path
+    if folder.resolve().name != "output" and (runs := run_folders(folder)):
+        if runs[0] == folder:
+            raise BadInput(f"{path} is a run with no output/ folder, so it holds no deliverable.")
+        raise BadInput(f"{path} holds runs, not one response. Name one:{_listed(list(map(str, runs)))}")
+    documents = _documents(folder, skip_unreadable=False)
     if not documents:
         raise BadInput(f"{path} holds no deliverable.")
     if len(documents) == 1:
@@ -91,8 +96,11 @@ def read_responses(root: Path, problems: Sequence[Problem]) -> list[Response]:
 def task_folders(root: Path, tasks: Sequence[str] = ()) -> dict[str, Path]:
     """A task is chosen by its path, or by any folders along it, such as its practice area or its slug."""
     top = root / "tasks" if (root / "tasks").is_dir() else root
+    # Slugs repeat, so part of the benchmark keeps its whole names, or it would take another task's runs.
+    here = top.resolve()
+    start = next((here.relative_to(above) for above in (here, *here.parents) if above.name == "tasks"), Path())
     found = {
-        folder.relative_to(top).as_posix() if folder != top else top.resolve().name: folder
+        "/".join((start / folder.relative_to(top)).parts) or here.name: folder
         for folder in _folders_with(top, "task.json")
     }
     if not found:
