@@ -165,3 +165,13 @@ def test_a_folder_reports_what_it_cannot_read_and_passes_over_litter(tmp_path):
     assert [document.name for document in found] == ["mail/note.txt"]
     assert "link.txt is a link to a place outside" in link
     assert "photo.jpg cannot be read" in photo
+
+
+def test_an_attachment_inside_another_rendering_of_the_body_is_read(tmp_path):
+    message, rich = mail("See attached."), EmailMessage()
+    rich.set_content("<p>See attached.</p>", "html")
+    rich.add_attachment("The fee is $9.", filename="terms.txt", disposition="inline")
+    message.make_alternative()
+    message.attach(rich)
+    text = read(tmp_path, "a.eml", bytes(message))
+    assert text.endswith("lease\n\nSee attached.\n\n## Attachment: terms.txt\n\nThe fee is $9.")
