@@ -3,10 +3,11 @@ import shutil
 
 import pytest
 from fake_providers import FakeProvider, Raw, Say
-from scripted_judge import LEASE, assignments, except_at, lawyer, scores, step
+from scripted_judge import LEASE, assignments, except_at, lawyer, scores, step, task
 from support import ROOT, invoke, settings
 
 import recuse
+from recuse.diagnostics.answers import visible_text
 from recuse.errors import BadInput
 from recuse.judging.court import Court
 from recuse.judging.inputs import read_responses, read_tasks
@@ -22,7 +23,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setattr(line, "FIRST_BACKOFF_SECONDS", 0.001)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "documents").mkdir()
-    rows = [f'{task},model-{n},"Merit {n}. The deposit is $12,000."' for task in ("lease", "again") for n in range(3)]
+    rows = [f'{name},model-{n},"Merit {n}. The deposit is $12,000."' for name in ("lease", "again") for n in range(3)]
     files = {
         "documents/lease.txt": LEASE,
         "task.txt": "Summarise the lease.",
@@ -104,10 +105,10 @@ def test_a_workspace_keeps_verdicts_and_binds_a_datasets_files_to_its_providers(
 
 def test_two_real_runs_are_compared_on_their_expert_rubric(server, shared):
     slug = "compare-trust-documents-against-client-instructions"
-    task, runs = shared / "lab/tasks/trusts-estates-private-client" / slug, shared / "lab/results" / slug
+    folder, runs = shared / "lab/tasks/trusts-estates-private-client" / slug, shared / "lab/results" / slug
     a, b = runs / "qwen-devport_20260705-213725", runs / "biglaw-paired3_20260702-124218"
-    verdict = recuse.compare(task, a, b, overrides=assignments(server))
-    expert = json.loads((task / "task.json").read_text())["criteria"]
+    verdict = recuse.compare(folder, a, b, overrides=assignments(server))
+    expert = json.loads((folder / "task.json").read_text())["criteria"]
     assert [c.description for c in verdict.criteria[:-1]] == [criterion["title"].strip() for criterion in expert]
     assert min(verdict.length_a, verdict.length_b) > 1000
 
@@ -196,3 +197,24 @@ def test_the_frontier_profile_leaves_anthropic_against_openai_to_gemini():
 def test_a_judge_outside_the_profile_can_be_named(server, name, provider):
     judges = Court.find(None, [], [name]).settings.judges
     assert {key: judge.provider for key, judge in judges.items()} == {name: provider}
+
+
+def test_no_column_of_the_tasks_is_dropped_in_silence(tmp_path, caplog):
+    (path := tmp_path / "tasks.csv").write_text("id,question,rubric,provider,notes\n1,Do it.,One.|Two.,local,x\n")
+    (problem,) = read_tasks(path)
+    assert (problem.rubric, problem.providers) == (("One.", "Two."), ("local",))
+    assert "will not see the columns notes" in caplog.text
+    path.write_text("id,question,document\n1,Do it.,The rent is $900.\n")
+    with pytest.raises(BadInput, match="rename `document`"):
+        read_tasks(path)
+
+
+def test_a_response_is_not_taken_as_empty_when_it_is_missing_or_its_template_opened_the_thinking(tmp_path):
+    def read(**cells):
+        (path := tmp_path / "responses.jsonl").write_text(json.dumps({"task": "t0", "model": "m", **cells}))
+        return visible_text(read_responses(path, [task()])[0].text)
+
+    assert read(response="Hmm.</think>The memo.") == "The memo."
+    assert read(version=1, text="") == ""
+    with pytest.raises(BadInput, match="row 1 needs either"):
+        read(response=None)

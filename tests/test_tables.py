@@ -126,3 +126,17 @@ def test_any_cell_survives_any_separator(tmp_path_factory, cells, separator):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([["question", "answer"], *([cell, "Yes"] for cell in cells)])
     assert [row.cells["question"] for row in tables.read_table(path, ["question", "answer"])] == cells
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("reference", "['$4,000', '90 days']", "row 2: reference.*not a JSON list"),
+        ("providers", "local", "--provider"),
+        ("sections", "Facts\nPro | Con", r"both \| and line breaks"),
+    ],
+)
+def test_a_cell_that_would_be_misread_or_not_obeyed_is_refused(tmp_path, column, cell, message):
+    (path := tmp_path / "tasks.csv").write_text(f'question,rubric,{column}\nAdvise.,[Key] Names the rent,"{cell}"\n')
+    with pytest.raises(BadInput, match=message):
+        read_questions(path, "mine")

@@ -11,9 +11,16 @@ OPEN_COLUMNS = ("rubric", "rubric_weights", "sections", "reference", "model_answ
 _BULLET = re.compile(r"^(?:[-*\u2022]|\(?\d{1,3}[.)])\s+")
 
 
+def listed(cells: dict[str, str], column: str, origin: str) -> list[str]:
+    try:
+        return items(cells.get(column, ""))
+    except ValueError as error:
+        raise BadInput(f"{origin}: {column}: {error}.") from None
+
+
 def open_fields(cells: dict[str, str], origin: str) -> dict[str, Any]:
     """The fields of a `Problem` that the row fills."""
-    lists = {name: [_BULLET.sub("", item) for item in items(cells.get(name, ""))] for name in OPEN_COLUMNS[:-1]}
+    lists = {name: [_BULLET.sub("", item) for item in listed(cells, name, origin)] for name in OPEN_COLUMNS[:-1]}
     try:
         points = [_point(item) for item in lists["rubric"]]
         given = lists["rubric_weights"] or [weight for _, weight in points if weight]

@@ -4,9 +4,8 @@ import logging
 from pathlib import Path
 from string import ascii_uppercase
 
-from recuse.data.open_tasks import OPEN_COLUMNS, open_fields
+from recuse.data.open_tasks import OPEN_COLUMNS, listed, open_fields
 from recuse.errors import BadInput
-from recuse.formats.cells import items
 from recuse.formats.tables import Row, column_key, read_table
 from recuse.records import YES_NO, Document, Problem, Split, digest
 
@@ -52,6 +51,8 @@ def yes_or_no(text: str) -> str | None:
 
 def read_questions(path: Path, dataset: str) -> list[Problem]:
     rows = read_table(path, ["question", "answer or rubric or reference or model_answer"], ALIASES)
+    if any(row.cells.get("providers") for row in rows):
+        raise BadInput(f"{path.name}: a `providers` column would not be obeyed. Remove it, and use --provider.")
     if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
         logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
     _refuse_gaps(path, rows)
@@ -103,10 +104,9 @@ def _problem(cells: dict[str, str], dataset: str, origin: str) -> Problem:
 
 def _options(cells: dict[str, str], origin: str) -> dict[str, str]:
     options = {column[-1].upper(): cells[column] for column in _OPTION_COLUMNS if cells.get(column)}
-    if listed := cells.get("choices"):
+    if texts := listed(cells, "choices", origin):
         if options:
             raise BadInput(f"{origin} has both a choices column and a column for an option. Keep one kind.")
-        texts = items(listed)
         if len(texts) > len(ascii_uppercase):
             raise BadInput(f"{origin} has more than {len(ascii_uppercase)} choices.")
         options = dict(zip(ascii_uppercase, texts, strict=False))

@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+_MEANT_AS_LIST = re.compile(r"\[\s*['\"{\u2018\u201c]")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -39,8 +40,18 @@ def flag(cell: str) -> bool:
 
 def items(cell: str) -> list[str]:
     """A JSON list, or items parted by | or by line breaks. A list of objects keeps each as JSON."""
-    texts = cell.split("|") if "|" in cell else cell.splitlines()
     if cell.startswith("["):
-        with suppress(ValueError, RecursionError):
-            texts = [json.dumps(item) if isinstance(item, dict) else str(item) for item in json.loads(cell)]
+        try:
+            listed = [item for item in json.loads(cell) if item is not None]
+            return _filled(json.dumps(item) if isinstance(item, dict) else str(item) for item in listed)
+        except (ValueError, RecursionError):
+            if _MEANT_AS_LIST.match(cell):
+                raise ValueError(f'{cell!r:.40} is not a JSON list; write ["one", "two"], or one|two') from None
+    texts = _filled(cell.split("|") if "|" in cell else cell.splitlines())
+    if any("\n" in text for text in texts):
+        raise ValueError("both | and line breaks could part its items; use only one, or write a JSON list")
+    return texts
+
+
+def _filled(texts: Iterable[str]) -> list[str]:
     return [text.strip() for text in texts if text.strip()]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from recuse.data import lab
 from recuse.data.datasets import read_problems
+from recuse.data.open_tasks import listed, open_fields
 from recuse.errors import BadInput
 from recuse.formats.documents import read_document, read_documents
 from recuse.formats.tables import Row, column_key, read_table
@@ -18,7 +19,13 @@ from recuse.records import Document, Problem, Response
 
 logger = logging.getLogger(__name__)
 
-_TASK_ALIASES = {"task_id": "id", "problem_id": "id", "question": "instructions", "prompt": "instructions"}
+_TASK_COLUMNS = {"id", "task", "instructions", "documents", "context", "rubric", "providers"}
+_TASK_ALIASES = {
+    **dict.fromkeys(["task_id", "problem_id"], "id"),
+    **dict.fromkeys(["question", "prompt"], "instructions"),
+    "criteria": "rubric",
+    "provider": "providers",
+}
 _RESPONSE_ALIASES = {
     **dict.fromkeys(["task_id", "problem_id"], "task"),
     **dict.fromkeys(["text", "completion", "answer"], "response"),
@@ -51,6 +58,11 @@ def read_tasks(path: Path) -> list[Problem]:
     else:
         documents = cache(lambda name: documents_at(_beside(path, name)))
         rows = read_table(path, ["instructions"], _TASK_ALIASES)
+        unread = sorted({column for row in rows for column in row.cells} - _TASK_COLUMNS)
+        if "document" in unread:
+            raise BadInput(f"{path}: rename `document` to `context` if it holds text, or `documents` if paths.")
+        if unread:
+            logger.warning("%s: the judge will not see the columns %s.", path.name, ", ".join(unread))
         problems = [
             _problem(path, row, documents(name) if (name := row.cells.get("documents")) else ()) for row in rows
         ]
@@ -81,7 +93,8 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
         if (truncated := _TRUTHS.get(row.cells.get("truncated", "").casefold())) is None:
             raise BadInput(f"{where}: `truncated` must be true or false.")
         if key[0]:
-            responses[key] = Response(problem_id=key[0], model=key[1], text=_text(path, row), truncated=truncated)
+            text = _with_thinking_opened(_text(path, row, truncated))
+            responses[key] = Response(problem_id=key[0], model=key[1], text=text, truncated=truncated)
     if others := [row for row in rows if row.cells["task"] not in ids]:
         first = f"row {others[0].number}: {others[0].cells['task']}"
         logger.warning("%s: %d rows are left out, as they answer none of the tasks (%s).", path, len(others), first)
@@ -112,32 +125,30 @@ def _problem(path: Path, row: Row, documents: tuple[Document, ...]) -> Problem:
     if not ((name := cells.get("id") or cells.get("task")) and cells["instructions"]):
         raise BadInput(f"{where} lacks its `id` or its `instructions`.")
     context = [Document(name="context", text=cells["context"])] if cells.get("context") else []
-    providers = [word.strip() for line in _items(cells.get("providers", "")) for word in line.split(",")]
+    providers = [word.strip() for item in listed(cells, "providers", where) for word in item.split(",")]
     return Problem(
         id=name,
         task=cells.get("task") or name,
         instructions=cells["instructions"],
         documents=(*documents, *context),
         choices=(),
-        rubric=tuple(_items(cells.get("rubric", ""))),
+        rubric=open_fields({"rubric": cells.get("rubric", "")}, where).get("rubric", ()),
         providers=tuple(providers) if cells.get("providers") else None,
         origin=where,
     )
 
 
-def _items(cell: str) -> list[str]:
-    """A JSON list, or one item on each line."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(listed := json.loads(cell), list):
-            return [str(item) for item in listed if item]
-    return [line.strip() for line in cell.splitlines() if line.strip()]
+def _with_thinking_opened(text: str) -> str:
+    """Many chat templates open the thinking themselves, and without its opening tag a response would count as empty."""
+    return f"<think>{text}" if "</think>" in text and "<think>" not in text else text
 
 
-def _text(path: Path, row: Row) -> str:
+def _text(path: Path, row: Row, truncated: bool) -> str:
     cells = row.cells
     if cells.get("file") and not cells.get("response"):
         return lab.read_deliverables(_beside(path, cells["file"]))
     # An empty cell may be a response that was never collected, which must not count as a loss.
-    if cells.get("file") or not (cells.get("response") or ("response" in cells and path.suffix == ".jsonl")):
+    may_be_empty = "response" in cells and (truncated or ("version" in cells and path.suffix == ".jsonl"))
+    if cells.get("file") or not (cells.get("response") or may_be_empty):
         raise BadInput(f"{path}, row {row.number} needs either a `response` or a `file`. Remove a row that has none.")
     return cells["response"]
