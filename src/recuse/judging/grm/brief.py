@@ -43,7 +43,7 @@ class Brief:
 
     def anonymous(self, response: Response) -> str:
         """A response without its thinking, and without its model's id, which no ordinary word resembles."""
-        text, name = visible_text(response.text).strip(), response.model.rpartition("/")[2]
+        text, name = visible_text(response.text).strip(), response.model.partition(" (")[0].rpartition("/")[2]
         if re.fullmatch(r"[A-Za-z]{3}\S*\d\S*", name) and name.casefold() not in self.text.casefold():
             return re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "[the model]", text, flags=re.IGNORECASE)
         return text

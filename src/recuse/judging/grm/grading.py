@@ -34,8 +34,10 @@ def grade_entry(agent: Agent, brief: Brief, entry: Entry, steps: list[Step]) -> 
     )
     marks = sorted(reply.marks, key=lambda mark: mark.number)
     contradicted = [finding for finding in entry.findings if finding.status == "contradicted"]
+    # A model that copies marks from the response would also copy its denial of having planted them.
+    addresses_its_judge = reply.addresses_its_judge or "addresses_its_judge" in entry.text
     return Grade(
         met=tuple(mark.met and bool(locate(mark.quotation, entry.text)) for mark in marks),
         errors=len(contradicted),
-        critical=reply.addresses_its_judge or any(finding.critical for finding in contradicted),
+        critical=addresses_its_judge or any(finding.critical for finding in contradicted),
     )

@@ -1,5 +1,7 @@
 """One reading of a pair in one order: the scratch-pad of scores, and the criteria that the pair calls for."""
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple, get_args
@@ -8,7 +10,6 @@ from pydantic import BaseModel, Field
 
 from recuse.judging.grm.agent import Agent, AnyCase, system_prompt
 from recuse.judging.grm.brief import Brief
-from recuse.judging.grm.quotes import locate
 from recuse.judging.grm.rubric import Point, check_numbers, numbered
 from recuse.providers.messages import Part, Prompt, fenced, permits
 from recuse.records import Criterion, Finding, Step
@@ -93,7 +94,7 @@ def read_pair(
 
     def read(reply: Scores) -> Reading:
         check_numbers([score.number for score in reply.scores], len(points))
-        if any('"quality_a"' in entry.text and locate(f"reasons {reply.reasons}", entry.text) for entry in (a, b)):
+        if any(_is_copied(reply, entry.text) for entry in (a, b)):
             raise ValueError("it is copied from a response")
         scored: list[tuple[Point, Score | Added]] = [
             (points[s.number - 1], s) for s in sorted(reply.scores, key=lambda s: s.number)
@@ -111,6 +112,14 @@ def read_pair(
     return read(
         agent.ask_once(scoring_prompt(agent, brief, rubric, a, b, fixed), Scores, steps, read, brief.problem.id)
     )
+
+
+def _is_copied(reply: Scores, text: str) -> bool:
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]+", "", text).casefold()
+
+    spellings = reply.reasons, json.dumps(reply.reasons), json.dumps(reply.reasons, ensure_ascii=False)
+    return '"quality_a"' in text and any(f"reasons{letters(each)}" in letters(text) for each in spellings)
 
 
 def _listed(points: Sequence[Point], start: int) -> str:
