@@ -8,11 +8,10 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from pipeline_support import children, mlflow, run_stages
+from pipeline_support import children, mlflow
 from support import commit, invoke, program, run_flow
 
 from recuse.data.starter import starter_problems
-from recuse.errors import BadInput
 from recuse.files import read_records
 from recuse.records import Problem, Response
 from recuse.versioning import data_hash
@@ -174,8 +173,8 @@ def test_bad_data_stops_the_run_before_a_model_loads(root, published, tmp_path, 
     assert invoke("data", "add", "table", table).exit_code == 0
     table.write_text("question,answer\nIs one so?,Yes\nIs two so?,Perhaps\n")
     shutil.rmtree(root / "artifacts")
-    with pytest.raises(BadInput, match=re.escape("leases.csv, row 3 (data/leases.jsonl, row 2): rule label")):
-        run_stages(Workspace.at(root), "default", "model.name=Qwen/no-such-model")
+    result, _ = run_flow(root, "--set", "model.name=Qwen/no-such-model", status=2)
+    assert "leases.csv, row 3 (data/leases.jsonl, row 2): rule label" in result["error"]
     assert (root / "artifacts/prepare/data_docs/index.html").is_file()
     assert not (root / "artifacts/evaluate").exists()
     assert (root / "state/published/sound/latest/index.html").is_file()

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,15 +8,18 @@ import psutil
 import pytest
 from support import ROOT, invoke, program
 
+from recuse.data.datasets import load_problems
+from recuse.errors import BadInput, RecuseError
+from recuse.files import write_text
 from recuse.profiles import write_params
 from recuse.records import Halt
-from recuse.stages import STAGES, configure
+from recuse.stages import STAGES, configure, driver
 from recuse.stages.code import stage_modules
 from recuse.stages.outputs import Outputs
 from recuse.store.database import open_database
 from recuse.store.halts import Halts
 from recuse.tracking import Tracker
-from recuse.workspace import Workspace
+from recuse.workspace import Workspace, template
 
 
 def halt(training_id, profile):
@@ -65,6 +69,39 @@ def test_init_leaves_a_folder_in_use_alone(tmp_path):
     assert (tmp_path / "dvc.yaml").read_text() == "mine"
 
 
+def test_init_ships_no_tuning_since_one_can_quote_responses(tmp_path, monkeypatch):
+    source = shutil.copytree(template(), tmp_path / "template")
+    write_text(source / "configs/tuning/embedded.yaml", "examples: []")
+    monkeypatch.setattr("recuse.scaffold.template", lambda: source)
+    assert invoke("init", tmp_path / "new").exit_code == 0
+    assert not (tmp_path / "new/configs/tuning").exists()
+
+
+def test_a_stage_whose_command_was_changed_runs_that_command(workspace):
+    stages = workspace.root / "dvc.yaml"
+    stages.write_text(stages.read_text().replace("${stage} configure", "touch started && false"))
+    with pytest.raises(RecuseError, match="failed to run: touch started"):
+        driver.reproduce(workspace, "configure")
+    assert (workspace.root / "started").exists()
+
+
+def test_dvcs_lock_is_left_alone_while_its_holder_lives(workspace):
+    lock = workspace.root / ".dvc/tmp/rwlock"
+    lock.write_text(json.dumps({"write": {str(workspace.data): {"pid": os.getppid(), "cmd": "dvc add data"}}}))
+    configure.resolve(workspace, Outputs(workspace))
+    with pytest.raises(RecuseError, match=rf"PID {os.getppid()}\): dvc add data"):
+        driver.reproduce(workspace, "prepare")
+    assert "dvc add data" in lock.read_text()
+
+
+@pytest.mark.parametrize("files", [[], ["empty.jsonl"]])
+def test_no_rows_and_no_tables_are_refused(tmp_path, files):
+    for name in files:
+        (tmp_path / name).touch()
+    with pytest.raises(BadInput, match="rule not_empty"):
+        load_problems(tmp_path, [], [])
+
+
 def test_a_bad_setting_exits_2_and_leaves_params_alone(workspace):
     before = (workspace.root / "params.yaml").read_text()
     refused = invoke("run", "--set", "train.stepz=1")
@@ -83,7 +120,7 @@ def test_a_second_run_says_who_holds_the_workspace(workspace):
 
 def test_a_slow_prefect_server_names_the_setting_and_is_stopped(workspace):
     setting = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
-    refused = program("recuse", "run", cwd=workspace.root, status=1, env={**os.environ, setting: "1"})
+    refused = program("recuse", "run", cwd=workspace.root, status=1, env={**os.environ, setting: "0"})
     assert setting in refused.stderr
     assert not [
         p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(workspace.root) and p.pid != os.getpid()

@@ -24,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def repository(workspace: Workspace, doing: str) -> Iterator[Any]:
-    from dvc.exceptions import DvcException
     from dvc.repo import Repo
     from dvc.utils.serialize import _common, _yaml
 
@@ -39,7 +38,9 @@ def repository(workspace: Workspace, doing: str) -> Iterator[Any]:
             repo.scm_context.quiet = True
             _drop_torn_lock(repo)
             yield repo
-    except (DvcException, OSError) as error:
+    except RecuseError:
+        raise
+    except Exception as error:  # each remote's driver has its own kinds
         raise RecuseError(redact(f"DVC could not {doing}: {error}")) from error
 
 
