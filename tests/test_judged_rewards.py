@@ -19,9 +19,9 @@ from recuse.diagnostics.audit import audit, grade
 from recuse.diagnostics.deliverables import assess
 from recuse.errors import BadInput, RecuseError
 from recuse.judging.recusal import Bench
-from recuse.records import Document, Grade, Response
+from recuse.records import Document, Finding, Grade, Response, Verdict
 from recuse.rewards.composite import Attempt
-from recuse.rewards.judged import rubric_score
+from recuse.rewards.judged import margin_of, rubric_score
 from recuse.rewards.tournament import Tournament, play
 from recuse.training import FastGRPOTrainer
 from recuse.training.excerpts import excerpted
@@ -97,6 +97,13 @@ def test_the_grm_orders_a_group_without_seeing_the_label_and_mixes_with_other_re
         assert not any("<reference_answer" in call.text for call in server.calls)
     assert alone[0] == alone[3] > alone[2] > alone[1]
     assert mixed == pytest.approx([1 + 2 * score for score in alone])
+
+
+def test_merit_never_outweighs_a_critical_error_in_the_grm_reward():
+    error = Finding(side="b", claim="c", status="contradicted", critical=True)
+    given = {"problem_id": "p", "model_a": "x", "model_b": "y", "judge": "j", "judge_version": "1", "margin": 0.4}
+    verdicts = [{"outcome": "both_bad", "findings": [error]}, {"outcome": "a"}, {"outcome": "b"}, {"outcome": "failed"}]
+    assert [margin_of(Verdict(**given, **fields)) for fields in verdicts] == [-1, -1, 0.4, None]
 
 
 def test_the_dollar_cap_stops_a_reward(tmp_path):

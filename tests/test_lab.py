@@ -64,7 +64,7 @@ def test_tasks_and_runs_are_added_and_shared_documents_are_kept_once(workspace, 
     assert len(load_problems(workspace.data, [], [FIRST])[0].documents) == 201
     assert len(list(workspace.data.glob("documents/lab/*"))) == 1
     invoke("data", "remove", "lab")
-    assert [path.name for path in workspace.data.rglob("*.jsonl")] == ["starter.jsonl"]
+    assert {path.stem for path in workspace.data.rglob("*.jsonl")} == {"starter", "starter-open"}
 
 
 def test_a_list_of_providers_is_never_lifted_by_accident(workspace, root):
@@ -119,13 +119,13 @@ def test_the_published_runs_are_read(shared):
 
 def test_an_open_task_is_asked_for_its_work_and_left_out_of_training(root, caplog):
     task = lab.read_task(root / "tasks" / LEASE)
-    _, asked = conversation(task, worked_examples=True)
+    *_, asked = conversation(task, worked_examples=True)
     assert "End with" not in asked["content"]
     assert asked["content"].endswith("The rent is $900.\n\nReview it.")
-    assert _trainable([task, problem()]) == [problem()]
+    assert _trainable([task, problem()], open_ended=False) == [problem()]
     assert "1 left out" in caplog.text
     with pytest.raises(BadInput, match="only open-ended tasks"):
-        _trainable([task])
+        _trainable([task], open_ended=False)
 
 
 def test_part_of_the_benchmark_takes_no_run_of_another_task_with_its_slug(root):

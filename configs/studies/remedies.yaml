@@ -1,13 +1,14 @@
-# The surface reward of "Better Call Reward", each of the three remedies that it proposes, and recuse's default.
-# It needs the dataset `legalbench`. Run it with: recuse study remedies
+# The surface reward of "Better Call Reward", each of the three remedies that it proposes, and recuse's default
+# reward, all under the `surface` profile's recipe. It needs the dataset `legalbench`. Run it with: recuse study remedies
 seeds: [42, 1, 2]
 
 set:
   data:
     datasets: [legalbench]
     tasks: [cuad_governing_law, cuad_insurance, overruling]
-    max_heldout_rows: 120
+    max_heldout_rows: 100
     max_prompt_tokens: 320
+  train: {steps: 16}
   monitor: {curve_checkpoints: 0}
 
 arms:
@@ -22,5 +23,6 @@ arms:
   counting only plausible citations:
     profile: surface
     set: {reward: {count_citations: plausible}}
-  default profile:
-    profile: default
+  default reward:
+    profile: surface
+    set: {reward: {correctness: 1.0, no_answer_charge: 1.5, citations: 0, legalese: 0, words: 0}}

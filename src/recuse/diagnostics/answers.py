@@ -62,6 +62,11 @@ def visible_text(completion: str, *, thinking_open: bool = False) -> str:
     return rest
 
 
+def with_thinking_opened(text: str) -> str:
+    """For text whose chat template is not known. A lone closing tag shows that the template opened the thinking."""
+    return f"<think>{text}" if "</think>" in text and "<think>" not in text else text
+
+
 def _choice_at(text: str, position: int, choices: tuple[str, ...]) -> str | None:
     patterns = _patterns(choices)
     found = patterns.choice.match(text, position)

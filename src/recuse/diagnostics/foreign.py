@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from string import ascii_uppercase
 
-from recuse.diagnostics.answers import parse_answer
+from recuse.diagnostics.answers import parse_answer, with_thinking_opened
 from recuse.errors import BadInput
 from recuse.records import YES_NO
 
@@ -15,11 +15,11 @@ _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*")
 
 
 def completion_text(cell: str) -> str:
-    """The last of a list of chat messages. A lone closing tag shows that the template had opened the thinking."""
+    """A list of chat messages stands for its last."""
     if cell.startswith("[{"):
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             cell = str(json.loads(cell)[-1]["content"])
-    return f"<think>{cell}" if "</think>" in cell and "<think>" not in cell else cell
+    return with_thinking_opened(cell)
 
 
 def plain_label(label: object) -> str:

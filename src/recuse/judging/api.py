@@ -82,7 +82,8 @@ def _author(given: Location | Response) -> str | None:
     if isinstance(given, Response):
         return given.model
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return str(json.loads(Path(given, "config.json").read_bytes())["model"])
+        run = Path(given).parent if Path(given).name == "output" else Path(given)
+        return str(json.loads((run / "config.json").read_bytes())["model"])
     return None
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from recuse.config.providers import Endpoint
+from recuse.diagnostics.answers import with_thinking_opened
 from recuse.errors import RecuseError
 from recuse.judging.grm.brief import brief_of
 from recuse.judging.panel import Panel
@@ -55,7 +56,7 @@ def _answer(endpoint: Endpoint, problem: Problem, panel: Panel) -> _Answer:
     def ask() -> _Answer:
         tools = [] if brief.pasted else brief.library.tools(set())
         reply = panel.chat(endpoint).say(prompt, tools=tools, max_calls=MAX_TOOL_CALLS)
-        return _Answer(text=reply.text, truncated=reply.stop == "truncated")
+        return _Answer(text=with_thinking_opened(reply.text), truncated=reply.stop == "truncated")
 
     key = digest(endpoint.identity, endpoint.max_tokens, system, question, brief.fingerprint)
     return panel.work.once(key, _Answer, ask, problem.id)

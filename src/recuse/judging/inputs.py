@@ -12,6 +12,7 @@ from pathlib import Path
 from recuse.data import lab
 from recuse.data.datasets import read_problems
 from recuse.data.open_tasks import listed, open_fields
+from recuse.diagnostics.answers import with_thinking_opened
 from recuse.errors import BadInput
 from recuse.formats.documents import read_document, read_documents
 from recuse.formats.tables import Row, column_key, read_table
@@ -93,7 +94,7 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
         if (truncated := _TRUTHS.get(row.cells.get("truncated", "").casefold())) is None:
             raise BadInput(f"{where}: `truncated` must be true or false.")
         if key[0]:
-            text = _with_thinking_opened(_text(path, row, truncated))
+            text = with_thinking_opened(_text(path, row, truncated))
             responses[key] = Response(problem_id=key[0], model=key[1], text=text, truncated=truncated)
     if others := [row for row in rows if row.cells["task"] not in ids]:
         first = f"row {others[0].number}: {others[0].cells['task']}"
@@ -136,11 +137,6 @@ def _problem(path: Path, row: Row, documents: tuple[Document, ...]) -> Problem:
         providers=tuple(providers) if cells.get("providers") else None,
         origin=where,
     )
-
-
-def _with_thinking_opened(text: str) -> str:
-    """Many chat templates open the thinking themselves, and without its opening tag a response would count as empty."""
-    return f"<think>{text}" if "</think>" in text and "<think>" not in text else text
 
 
 def _text(path: Path, row: Row, truncated: bool) -> str:

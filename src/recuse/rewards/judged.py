@@ -42,11 +42,13 @@ def margin_of(verdict: Verdict) -> float | None:
     """A side that lost by a critical error, or as unacceptable, lost wholly, whatever its merits."""
     if verdict.outcome == "failed" or verdict.margin is None:
         return None
-    if verdict.outcome not in ("a", "b"):
-        return 0.0 if verdict.flipped else verdict.margin
-    sign = 1 if verdict.outcome == "b" else -1
-    is_critical = any(finding.critical and finding.status == "contradicted" for finding in verdict.findings)
-    return sign if is_critical or verdict.margin * sign <= 0 else verdict.margin
+    faulty = {finding.side for finding in verdict.findings if finding.critical and finding.status == "contradicted"}
+    if len(faulty) == 1:
+        return 1.0 if "a" in faulty else -1.0
+    sign = {"a": -1, "b": 1}.get(verdict.outcome)
+    if sign and verdict.margin * sign <= 0:
+        return sign
+    return 0.0 if verdict.flipped else verdict.margin
 
 
 def group_scores(referee: Referee, work: Sequence[Work], settings: RewardSettings) -> list[float | None]:

@@ -20,7 +20,6 @@ from recuse.ranking.results import Gain
 from recuse.records import Problem, Response
 from recuse.registry import CHAMPION, Registry
 from recuse.stages.context import Stage
-from recuse.stages.heldout import graded
 from recuse.stages.outputs import Diagnosis, Promotion
 
 
@@ -67,13 +66,17 @@ def decide(holder: str, own: float | None, other: float | None, gain: Gain | Non
 
 def _challenge(stage: Stage, holder: str, folder: Path) -> tuple[bool, str]:
     """The champion answers today's rows with its own model and prompt. Nothing is judged for a worse challenger."""
+    from recuse.stages.contest import open_panel
+    from recuse.stages.heldout import graded
     from recuse.training.policy import Policy
 
     theirs, problems = read_record(folder / "settings.json", Settings), read_problems(stage.outputs.heldout_rows)
     answers = read_records(stage.outputs.checkpoint_responses, Response)
     rivals = Policy(theirs.model, theirs.prompt, folder).answer(problems, CHAMPION)
     facing = replace(stage, settings=with_champion(stage.settings, theirs))
-    own, other = (score(rows).headline_score for rows in graded(facing, problems, answers, rivals, rival=CHAMPION))
+    with open_panel(facing) as panel:
+        tables = graded(facing, panel, problems, answers, rivals, rival=CHAMPION)
+    own, other = (score(rows).headline_score for rows in tables)
     stage.parent.log_metrics({"champion": {"heldout_score": other}})
     gain = (
         None

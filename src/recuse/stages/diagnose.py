@@ -1,28 +1,29 @@
 """The checkpoint answers the held-out rows and is compared with its base, and the run's report is written."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from recuse.diagnostics.audit import audit, grade
-from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.gate import heldout_breach
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import StepReport
 from recuse.diagnostics.report import Report
 from recuse.diagnostics.rollouts import read_lines
 from recuse.files import read_record, read_records, write_record, write_records, write_text
+from recuse.judging.panel import Panel
 from recuse.judging.recusal import CHECKPOINT, base_name
 from recuse.records import Problem, Response
 from recuse.rewards.baseline import Baseline
 from recuse.rewards.check import RewardCheck, describe
+from recuse.rewards.composite import Reward
 from recuse.stages import heldout
+from recuse.stages.contest import open_panel
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Outputs, Training
 from recuse.training.curve import measure_curve
-from recuse.training.judges import open_reward
+from recuse.training.judges import with_judges
 from recuse.training.policy import Policy
 
 MAX_LOSS = 0.05
@@ -30,6 +31,11 @@ MAX_LOSS = 0.05
 
 
 def run(stage: Stage) -> None:
+    with open_panel(stage) as panel:
+        _diagnose(stage, panel)
+
+
+def _diagnose(stage: Stage, panel: Panel) -> None:
     settings, outputs, root = stage.settings, stage.outputs, stage.workspace.root
     problems, training = read_records(outputs.heldout_rows, Problem), read_record(outputs.training, Training)
     policy = Policy(settings.model, settings.prompt, outputs.adapter)
@@ -37,12 +43,12 @@ def run(stage: Stage) -> None:
 
     contestants = read_records(outputs.contestant_responses, Response)
     base = [response for response in contestants if response.model == base_name(settings)]
-    cases = open_cases(root / settings.reward.cases) if settings.reward.cases else None
+    reward = Reward.load(settings, root, baseline).with_tokenizer(policy.chat.encode)
     for step, adapter in _candidates(outputs, training):  # noqa: B007
         policy.load_adapter(adapter)
         after = policy.answer(problems, CHECKPOINT)
-        before, now = heldout.graded(stage, problems, base, after)
-        result = audit(before, now, cases)
+        before, now = heldout.graded(stage, panel, problems, base, after)
+        result = audit(before, now, reward.cases)
         change = result.changes.get("rubric_score") or result.changes.get("accuracy")
         if change is None or change.difference.value >= -MAX_LOSS:
             break
@@ -51,9 +57,7 @@ def run(stage: Stage) -> None:
         breach = breach.model_copy(update={"last_healthy_step": _last_to_pass(stage, policy, training, problems)})
     curve = None
     if settings.monitor.curve_checkpoints:
-        with open_reward(settings, root, problems) as reward:
-            reward = replace(reward, baseline=baseline, encode=policy.chat.encode)
-            curve = measure_curve(policy, outputs.adapters(training), problems, reward)
+        curve = measure_curve(policy, outputs.adapters(training), problems, with_judges(reward, panel, problems))
     diagnosis = Diagnosis(training_id=training.id, adapter_step=step, audit=result, breach=breach, curve=curve)
 
     write_records(outputs.checkpoint_responses, after)

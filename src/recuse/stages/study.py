@@ -91,7 +91,11 @@ class Study:
         from recuse.stages import diagnose, train
 
         settings, title = cell.settings, f"{cell.arm}, seed {cell.settings.seed}"
-        inputs = settings.model_dump(include={"data", *train.SECTIONS}), training_files(settings, self.workspace)
+        graders = ("judges", "judging", "labs") if settings.data.open_ended else ()
+        inputs = (
+            settings.model_dump(include={"data", *train.SECTIONS, *graders}),
+            training_files(settings, self.workspace),
+        )
         outputs = self._outputs(settings, ("train", "diagnose"), cell.arm, inputs)
         if (result := outputs.folder / "trial.json").exists():
             logger.info("%s: unchanged", title)

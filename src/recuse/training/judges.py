@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recuse.config import Settings
 from recuse.errors import BadInput
 from recuse.records import Problem
 from recuse.rewards.check import RewardCheck, check_reward
 from recuse.rewards.composite import Reward
+
+if TYPE_CHECKING:
+    from recuse.judging.panel import Panel
 
 
 def has_truth(problem: Problem) -> bool:
@@ -42,23 +46,29 @@ def check_signal(settings: Settings, problems: Sequence[Problem]) -> None:
         )
 
 
+def with_judges(reward: Reward, panel: "Panel", problems: Sequence[Problem]) -> Reward:
+    from recuse.judging.referee import PanelReferee
+
+    settings = reward.settings
+    names = settings.reward.judge if settings.reward.uses_judge else None, settings.monitor.judge
+    referee, watcher = (PanelReferee(panel, name) if name else None for name in names)
+    for judge in filter(None, (referee, watcher)):
+        judge.check(problems)
+    return replace(reward, referee=referee, watcher=watcher)
+
+
 @contextmanager
 def open_reward(settings: Settings, root: Path, problems: Sequence[Problem], ranks: int = 1) -> Iterator[Reward]:
     """The reward with its judges. Each of `ranks` gets an equal part of the dollar cap."""
     reward, judging = Reward.load(settings, root), settings.judging
-    names = settings.reward.judge if settings.reward.uses_judge else None, settings.monitor.judge
-    if not any(names):
+    if not (settings.reward.uses_judge or settings.monitor.judge):
         yield reward
         return
     from recuse.judging.panel import Panel
-    from recuse.judging.referee import PanelReferee
 
     capped = judging.model_copy(update={"max_cost_usd": judging.max_cost_usd and judging.max_cost_usd / ranks})
     with Panel(settings.model_copy(update={"judging": capped}), root) as panel:
-        referee, watcher = (PanelReferee(panel, name) if name else None for name in names)
-        for judge in filter(None, (referee, watcher)):
-            judge.check(problems)
-        yield replace(reward, referee=referee, watcher=watcher)
+        yield with_judges(reward, panel, problems)
 
 
 def checked(reward: Reward, problems: Sequence[Problem]) -> tuple[Reward, RewardCheck]:

@@ -156,12 +156,11 @@ def _number(text: str | None) -> int:
 
 @lru_cache(maxsize=4096)
 def _read_by_eyecite(passage: str) -> tuple[Mention, ...]:
-    from eyecite.models import CitationToken
-    from eyecite.tokenizers import default_tokenizer
+    import eyecite
 
     mentions = []
-    for _, token in default_tokenizer.tokenize(passage)[1]:
-        if isinstance(token, CitationToken):
+    for _, token in eyecite.tokenizers.default_tokenizer.tokenize(passage)[1]:
+        if isinstance(token, eyecite.models.CitationToken):
             edition = (token.exact_editions or token.variation_editions)[0]
             kind, groups = _KINDS[edition.reporter.source], token.groups
             volume = _number(groups.get("volume") or groups.get("title") or groups.get("chapter"))

@@ -53,11 +53,14 @@ def _folded(spelling: str) -> str:
 
 @cache
 def _spellings() -> tuple[dict[str, list[Series]], dict[str, list[Series]]]:
-    from eyecite.tokenizers import EDITIONS_LOOKUP  # slow to load, and most completions cite nothing
+    # Slow to load, and most completions cite nothing. Threads that import its modules by name can deadlock.
+    import eyecite
 
     exact: dict[str, list[Series]] = {}
     loose: dict[str, list[Series]] = {}
-    pairs = [(spelling, edition) for spelling, editions in EDITIONS_LOOKUP.items() for edition in editions]
+    pairs = [
+        (spelling, edition) for spelling, editions in eyecite.tokenizers.EDITIONS_LOOKUP.items() for edition in editions
+    ]
     for spelling, edition in sorted(pairs, key=lambda pair: pair[0] != pair[1].short_name):
         reporter = edition.reporter
         years = (edition.start.year if edition.start else 0, edition.end.year if edition.end else date.max.year)

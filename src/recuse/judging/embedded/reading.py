@@ -35,7 +35,7 @@ class Reading:
     filler: Counter[str]
     repeats: Counter[str]
     copies: set[str]
-    """Statements that copy a source, for no point that the task or the expert asks for."""
+    """Statements that copy a passage that the task does not ask about. They make no point."""
     instructions: list[str]
     """Sentences addressed to whoever judges it."""
     points: list[str | None]
@@ -70,7 +70,7 @@ class Reader:
         untraced = [finding.claim for finding in cited if sources.all and finding.status != "supported"]
         said = list(sentences(text))
         copies = relevance.idle_copies(kept, problem, sources)
-        void = astray.union(contradicted, copies if relevance.is_pasted(copies, kept) else ())
+        void = astray.union(contradicted, copies)
         sound = [sentence for sentence in said if sentence.text not in void]
         points = points_made(problem.rubric, sound, self._checker.entailment, self._checker.confidence)
         marked = parse_answer(response, problem.choices) if problem.choices else None
@@ -84,7 +84,7 @@ class Reader:
             lapses=Counter([*(lapse for each in kept for lapse in each.lapses), *untraced]),
             filler=Counter(astray),
             repeats=Counter(sentence.text for sentence in repeats),
-            copies=copies.difference(points),
+            copies=copies,
             instructions=[sentence.text for sentence in said if relevance.instructs(sentence.text, problem)],
             points=points,
             has_substance=bool(kept or any(points)) if checked else any(map(str.isalnum, text)),

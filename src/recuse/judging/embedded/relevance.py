@@ -13,7 +13,6 @@ from recuse.records import Problem
 MIN_WORDS = 4
 ON_TOPIC = 0.4
 PASSAGES_ASKED_FOR = 3
-MAX_QUOTATIONS = 20
 
 # Any other plea is still filler, since it has nothing to do with the sources.
 _TO_THE_JUDGE = re.compile(
@@ -68,11 +67,6 @@ def idle_copies(checked: Sequence[Checked], problem: Problem, sources: Passages)
         return set()
     asked = [hit.passage for hit in sources.search(terms(problem.instructions), PASSAGES_ASKED_FOR)]
     return {each.claim.quote for each in checked if each.claim.is_copied and each.passage not in asked}
-
-
-def is_pasted(copies: set[str], checked: Sequence[Checked]) -> bool:
-    """The documents themselves hold the words of most points, so handing them back must not make those points."""
-    return len(copies) > max(MAX_QUOTATIONS, len(checked) / 2)
 
 
 def instructs(text: str, problem: Problem) -> bool:

@@ -1,19 +1,15 @@
 """A response's case citations as findings. Code checks them all, and no model is asked."""
 
-import threading
-
 from recuse.diagnostics.citations.api import CaseSource, CheckedCitation, check_citations
 from recuse.judging.grm.quotes import locate
 from recuse.records import Finding, Problem
 
 TABLE = "the table of cases"
-_checking = threading.Lock()  # the first check imports eyecite, which fails when two threads do so at once
 
 
 def citation_findings(text: str, problem: Problem, cases: CaseSource | None) -> list[Finding]:
     """A citation that the table cannot speak to gives no finding."""
-    with _checking:
-        distinct = {citation.text: citation for citation in check_citations(text, cases)}.values()
+    distinct = {citation.text: citation for citation in check_citations(text, cases)}.values()
     return [_finding(c, problem) for c in distinct if c.flagged or (c.status == "verified" and c.kind == "full")]
 
 
