@@ -13,14 +13,10 @@ from recuse.records import digest
 from recuse.review.disputes import find_disputes
 from recuse.store.database import PAGE_ROWS, paged, reading, writing
 from recuse.store.halts import Halts
-from recuse.store.matchups import _MATCHUPS as MATCHUPS
-from recuse.store.matchups import _TEXTS as TEXTS
-from recuse.store.matchups import load_texts
+from recuse.store.matchups import MATCHUPS, TEXTS, load_texts
 from recuse.store.queue import ASSIGNMENTS, QUEUE, VOTES
-from recuse.store.reviews import _REVIEWS as REVIEWS
-from recuse.store.reviews import read_reviews
-from recuse.store.sortings import _SORTINGS as SORTINGS
-from recuse.store.sortings import read_sortings
+from recuse.store.reviews import REVIEWS, read_reviews
+from recuse.store.sortings import SORTINGS, read_sortings
 from recuse.store.verdicts import VERDICTS
 from recuse.store.work import WORK
 

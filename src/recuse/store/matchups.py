@@ -10,8 +10,8 @@ from sqlalchemy import Connection, column, select, table
 from recuse.records import Comparison, Problem, digest
 from recuse.store.database import insert_new
 
-_TEXTS = table("texts", column("hash"), column("content"))
-_MATCHUPS = table("matchups", column("id"), column("record"))
+TEXTS = table("texts", column("hash"), column("content"))
+MATCHUPS = table("matchups", column("id"), column("record"))
 
 
 def matchup_id(comparison: Comparison) -> str:
@@ -34,18 +34,18 @@ def keep_matchups(connection: Connection, comparisons: Mapping[str, Comparison])
         problems[fingerprint := comparison.problem.fingerprint] = comparison.problem
         record = {"problem": fingerprint, "responses": [outline(comparison.a), outline(comparison.b)]}
         rows.append({"id": key, "record": json.dumps(record)})
-    kept = connection.scalars(select(_TEXTS.c.hash).where(_TEXTS.c.hash.in_(problems))).all()
+    kept = connection.scalars(select(TEXTS.c.hash).where(TEXTS.c.hash.in_(problems))).all()
     for fingerprint in problems.keys() - kept:
         fields = problems[fingerprint].model_dump(exclude_defaults=True)
         texts[fingerprint] = fields | {"documents": list(map(refer, fields.get("documents", ())))}
     # As JSON, because PostgreSQL's text cannot hold a NUL.
-    insert_new(connection, _TEXTS, [{"hash": key, "content": json.dumps(texts[key])} for key in sorted(texts)])
-    insert_new(connection, _MATCHUPS, rows)
+    insert_new(connection, TEXTS, [{"hash": key, "content": json.dumps(texts[key])} for key in sorted(texts)])
+    insert_new(connection, MATCHUPS, rows)
 
 
 def outlines(connection: Connection, keys: Collection[str]) -> dict[str, Comparison]:
     """Match-ups in which each document and response holds, in place of its text, a reference for `load_texts`."""
-    rows = connection.execute(select(_MATCHUPS).where(_MATCHUPS.c.id.in_(keys)))
+    rows = connection.execute(select(MATCHUPS).where(MATCHUPS.c.id.in_(keys)))
     records = {row.id: json.loads(row.record) for row in rows}
     texts = load_texts(connection, {record["problem"] for record in records.values()})
     problems = {reference: Problem.model_validate(problem) for reference, problem in texts.items()}
@@ -67,5 +67,5 @@ def load_matchup(connection: Connection, key: str, *, sources: bool = True) -> C
 
 
 def load_texts(connection: Connection, references: Collection[str]) -> dict[str, Any]:
-    rows = connection.execute(select(_TEXTS).where(_TEXTS.c.hash.in_(references)))
+    rows = connection.execute(select(TEXTS).where(TEXTS.c.hash.in_(references)))
     return {row.hash: json.loads(row.content) for row in rows}

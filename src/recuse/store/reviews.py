@@ -13,9 +13,9 @@ from recuse.store.queue import ASSIGNMENTS, QUEUE, Assignment, recount_seats
 from recuse.store.reviewers import REVIEWERS, Mode, Reviewer
 from recuse.store.verdicts import VERDICTS
 
-_REVIEWS = table("reviews", column("id"), column("assignment"), column("record"))
+REVIEWS = table("reviews", column("id"), column("assignment"), column("record"))
 _THIS = ASSIGNMENTS.c.id == bindparam("key")
-_LAST = select(_REVIEWS.c.record).where(_REVIEWS.c.assignment == bindparam("key")).order_by(_REVIEWS.c.id.desc())
+_LAST = select(REVIEWS.c.record).where(REVIEWS.c.assignment == bindparam("key")).order_by(REVIEWS.c.id.desc())
 _REVISE = ASSIGNMENTS.update().where(_THIS).values(state="done", draft=None, revision=ASSIGNMENTS.c.revision + 1)
 _DRAFT = ASSIGNMENTS.update().where(_THIS, ASSIGNMENTS.c.revision == bindparam("base"))
 _ASSISTED_ON_PROBLEM = select(ASSIGNMENTS.c.id).where(
@@ -92,7 +92,7 @@ def save_review(engine: Engine, assignment: Assignment, answers: Answers) -> int
             _REVISE.returning(ASSIGNMENTS.c.revision), {"key": assignment.id}
         ).scalar_one()
         record = Review(answers=answers, revision=revision).model_dump_json()
-        connection.execute(_REVIEWS.insert(), {"assignment": assignment.id, "record": record})
+        connection.execute(REVIEWS.insert(), {"assignment": assignment.id, "record": record})
         if assignment.state == "skipped":
             recount_seats(connection, assignment.matchup)
     return revision
@@ -100,7 +100,7 @@ def save_review(engine: Engine, assignment: Assignment, answers: Answers) -> int
 
 def count_saves(engine: Engine) -> int:
     with reading(engine) as connection:
-        return int(connection.execute(select(func.count()).select_from(_REVIEWS)).scalar_one())
+        return int(connection.execute(select(func.count()).select_from(REVIEWS)).scalar_one())
 
 
 def read_reviews(engine: Engine, *, replaced: bool = False) -> list[Reviewed]:
@@ -127,12 +127,12 @@ def read_reviews(engine: Engine, *, replaced: bool = False) -> list[Reviewed]:
 def _rows(engine: Engine) -> Iterator[Row[Any]]:
     given = ASSIGNMENTS.c
     query = (
-        select(_REVIEWS.c.assignment, _REVIEWS.c.record, given.mode, given.matchup, given.swapped)
+        select(REVIEWS.c.assignment, REVIEWS.c.record, given.mode, given.matchup, given.swapped)
         .add_columns(QUEUE.c.area, QUEUE.c.sampled)
         .add_columns(REVIEWERS.c.record.label("reviewer"), VERDICTS.c.record.label("verdict"))
-        .join_from(_REVIEWS, ASSIGNMENTS, given.id == _REVIEWS.c.assignment)
+        .join_from(REVIEWS, ASSIGNMENTS, given.id == REVIEWS.c.assignment)
         .join(QUEUE, (QUEUE.c.matchup == given.matchup) & (QUEUE.c.mode == given.mode))
         .join(REVIEWERS, REVIEWERS.c.id == given.reviewer)
         .join(VERDICTS, VERDICTS.c.key == given.verdict)
     )
-    return paged(engine, query, _REVIEWS.c.id)
+    return paged(engine, query, REVIEWS.c.id)

@@ -9,7 +9,7 @@ from recuse.records import Record
 from recuse.store.database import insert_new, paged, writing
 
 Kind = Literal["talking_past", "disagreeing", "unclear"]
-_SORTINGS = table("sortings", column("key"), column("record"))
+SORTINGS = table("sortings", column("key"), column("record"))
 
 
 class Sorting(Record):
@@ -20,13 +20,11 @@ class Sorting(Record):
 
 
 def read_sortings(engine: Engine) -> dict[str, Sorting]:
-    return {
-        row.key: Sorting.model_validate_json(row.record) for row in paged(engine, select(_SORTINGS), _SORTINGS.c.key)
-    }
+    return {row.key: Sorting.model_validate_json(row.record) for row in paged(engine, select(SORTINGS), SORTINGS.c.key)}
 
 
 def put_sortings(engine: Engine, sortings: Mapping[str, Sorting]) -> None:
     with writing(engine) as connection:
-        connection.execute(_SORTINGS.delete().where(_SORTINGS.c.key.in_(sortings)))
+        connection.execute(SORTINGS.delete().where(SORTINGS.c.key.in_(sortings)))
         rows = [{"key": key, "record": sorting.model_dump_json()} for key, sorting in sortings.items()]
-        insert_new(connection, _SORTINGS, rows)
+        insert_new(connection, SORTINGS, rows)
