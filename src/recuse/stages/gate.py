@@ -70,7 +70,9 @@ def admit_board(stage: Stage, board: Board) -> None:
             )
             breach = Breach(trigger="axis", value=gain.elo, threshold=0, step=training.steps, explanation=explanation)
             _refuse(stage, breach.halt(training.id, stage.profile), training)
-    if unrated := [axis for axis in axes if axis not in progress.axes or progress.axes[axis].high is None]:
+    # Nothing but ties gives no interval, and no cause for doubt.
+    rated = {axis for axis, gain in progress.axes.items() if gain.high is not None or gain.elo > -1}
+    if unrated := [axis for axis in axes if axis not in rated]:
         raise BadInput(
             f"gate.axes: nothing was published, because the verdicts do not rate {', '.join(unrated)}. "
             "Use a judge that assesses it, on more rows, or take it out of gate.axes."
