@@ -124,3 +124,18 @@ def test_any_panel_gives_numbers_or_null_and_bounds_around_them(grid):
         assert value is None or -1 <= value <= 1
         assert low is None or (low - 1e-9 <= value <= high + 1e-9 and low < high)
     assert "=nan" not in repr(result)
+
+
+def test_the_names_of_the_models_do_not_move_a_kappa_when_both_orders_were_shown():
+    def measured(weak):
+        cast = []
+        for rater, outcomes in {"j": "aaaaab", "k": "aaaabb", "l": "aaabab"}.items():
+            mirrored = outcomes.translate(str.maketrans("ab", "ba"))
+            for loser in ("n", weak):
+                cast += votes(outcomes, "m", loser, rater) + votes(mirrored, loser, "m", rater)
+        found = agree(cast)
+        effect = found.judges[0].added.fleiss_kappa
+        return found.fleiss_kappa, found.krippendorff_alpha, found.pairs[0].cohen_kappa, effect.before, effect.after
+
+    assert measured("d") == pytest.approx(measured("z"))
+    assert measured("z")[0] == pytest.approx((7 / 9 - 0.5) / 0.5)

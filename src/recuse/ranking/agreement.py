@@ -112,9 +112,9 @@ def _among_the_best(votes: Votes, top: int) -> Votes:
 
 
 def _panel_agreement(votes: Votes, panels: Panels) -> PanelAgreement:
-    tasks, counts = panels.counts()
-    agreeing = Panels.agreeing(counts)
-    sums = panel_sums(agreeing, counts)
+    matchups, counts = panels.counts()
+    tasks, agreeing = panels.matchup_tasks[matchups], Panels.agreeing(counts)
+    sums = panel_sums(agreeing, panels.for_chance(matchups, counts))
     kappa = estimate(tasks, sums, fleiss)
     reason = "No match-up has the votes of two raters." if not len(tasks) else _ALL_ALIKE
     return PanelAgreement(
@@ -136,9 +136,8 @@ def _pairs(panels: Panels, names: list[str]) -> list[PairAgreement]:
     chances = panels.outcomes / panels.outcomes.sum(axis=1, keepdims=True)
     pair, first = numbered(panels.rater[one], panels.rater[other])
     agreeing, tasks = (chances[one] * chances[other]).sum(axis=1), panels.task[one]
-    kappas = estimate_each(
-        pair, tasks, np.vstack([np.ones(len(one)), agreeing, chances[one].T, chances[other].T]), cohen
-    )
+    habits = panels.for_chance(panels.matchup, chances)
+    kappas = estimate_each(pair, tasks, np.vstack([np.ones(len(one)), agreeing, habits[one].T, habits[other].T]), cohen)
     return [
         PairAgreement(
             raters=(names[panels.rater[one[row]]], names[panels.rater[other[row]]]),
@@ -159,6 +158,7 @@ def _judge_effect(panels: Panels, judge: str, seats: Mask, people: Mask) -> Judg
     own, panel, tasks = own[both], panel[both], panels.matchup_tasks[both]
     own, size = own / own.sum(axis=1, keepdims=True), panel.sum(axis=1)
     among_panel, with_judge = Panels.agreeing(panel), (own * panel).sum(axis=1) / size
+    own, panel = panels.for_chance(both, own), panels.for_chance(both, panel)
     before = panel_sums(among_panel, panel)
     added = panel_sums(((size - 1) * among_panel + 2 * with_judge) / (size + 1), panel + own)
     rest = panel * ((size - 1) / size)[:, None]

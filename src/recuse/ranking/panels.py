@@ -22,6 +22,8 @@ class Panels:
     """The seat's votes for each outcome: one in all, or several where the rater is a pool of people."""
     pools: Mask
     """By rater."""
+    unordered: Mask
+    """By match-up: each model was shown first equally often."""
 
     @staticmethod
     def of(votes: Votes, pools: Collection[str] = ()) -> "Panels":
@@ -30,14 +32,14 @@ class Panels:
         seat, first = numbered(matchup, votes.rater)
         pooled = _pools(votes, seat, pools)
         forward = votes.a < votes.b
-        usually_forward = np.bincount(matchup, 2.0 * forward - 1) >= 0
-        winners = np.where(forward == usually_forward[matchup], votes.winner, votes.winner_for_b)
+        forward_lead = np.bincount(matchup, 2.0 * forward - 1)
+        winners = np.where(forward == (forward_lead >= 0)[matchup], votes.winner, votes.winner_for_b)
         outcomes = np.bincount(seat * FAILED + winners, minlength=len(first) * FAILED).reshape(-1, FAILED) * 1.0
         lead, all_bad = outcomes[:, A] - outcomes[:, B], outcomes[:, BOTH_BAD] == outcomes.sum(axis=1)
         folded = np.eye(FAILED)[np.select([lead > 0, lead < 0, all_bad], [A, B, BOTH_BAD], TIE)]
         rater = votes.rater[first]
         outcomes = np.where(pooled[rater, None], outcomes, folded)
-        return Panels(matchup[first], votes.task[first], rater, outcomes, pooled)
+        return Panels(matchup[first], votes.task[first], rater, outcomes, pooled, forward_lead == 0)
 
     def totals(self, seats: Mask | None = None) -> Floats:
         """The votes of some seats for each outcome, by match-up."""
@@ -49,10 +51,14 @@ class Panels:
         return self.task[np.unique(self.matchup, return_index=True)[1]]
 
     def counts(self) -> tuple[Indices, Floats]:
-        """The tasks and totals of the match-ups that have two votes or more."""
+        """The match-ups that have two votes or more, and their totals."""
         totals = self.totals()
         shared = totals.sum(axis=1) > 1
-        return self.matchup_tasks[shared], totals[shared]
+        return np.flatnonzero(shared), totals[shared]
+
+    def for_chance(self, matchups: Indices | Mask, counts: Floats) -> Floats:
+        """Where neither model is first, a win counts half for each side. Otherwise their names would decide."""
+        return np.where(self.unordered[matchups, None], (counts + counts[:, [B, A, TIE, BOTH_BAD]]) / 2, counts)
 
     @staticmethod
     def agreeing(counts: Floats) -> Floats:

@@ -122,6 +122,7 @@ def _progress(model: str, base: str, overall: _Table, axes: Mapping[str, _Table]
 
 
 def _judge_agreement(votes: Votes) -> JudgeAgreement:
-    tasks, counts = Panels.of(votes).counts()
-    estimate = share(tasks, Panels.agreeing(counts))
-    return JudgeAgreement(matchups=len(tasks), **estimate.fields("agreement"))
+    panels = Panels.of(votes)
+    matchups, counts = panels.counts()
+    estimate = share(panels.matchup_tasks[matchups], Panels.agreeing(counts))
+    return JudgeAgreement(matchups=len(matchups), **estimate.fields("agreement"))
