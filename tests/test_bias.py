@@ -2,7 +2,7 @@ import pytest
 from support import invoke
 from voting import run_json, simulations, votes, write_table
 
-from recuse import bias
+from recuse import bias, rank
 from recuse.errors import BadInput
 
 LABS = {"x": "north", "y": "south", "j": "north", "rival": "south", "neutral": "east"}
@@ -70,3 +70,26 @@ def test_the_vicuna80_first_position_shares(shared):
     expected = {"bard": 0.812, "claude": 0.362, "gpt35": 0.490, "gpt4": 0.624, "vicuna-13b": 0.406}
     assert {row["judge"]: row["first_position_share"] for row in result["judges"]} == pytest.approx(expected, abs=5e-4)
     assert result["people"] == {"human": pytest.approx(0.533, abs=5e-4)}
+
+
+@pytest.mark.parametrize("cell", ["Open AI", "acme|openai", '["acme", "OpenAI"]', ["acme", "open-ai"]])
+def test_a_lab_is_known_however_it_is_listed_and_people_are_named(cell):
+    found = bias(votes("aaab") + votes("abbb", rater="jury"), {"x": cell, "y": "south", "j": "openai"})
+    assert found.judges[0].family_bias == 0.5
+    assert found.notes == ["Raters that the table of labs omits are taken as people: 'jury'."]
+
+
+@pytest.mark.parametrize(
+    ("rater", "cell", "message"),
+    [
+        ("gpt4", "OpenAI, Inc.", "could be one lab or two"),
+        ("gpt4", "openai/microsoft", "could be one lab or two"),
+        ("gpt4", "N/A", "gives x no lab"),
+        ("gpt4", None, "gives x no lab"),
+        ("gpt-4", "openai", "'gpt-4' may be 'gpt4'"),
+        ("", "openai", "name no rater"),
+    ],
+)
+def test_labs_that_would_leave_a_judge_unrecused_are_refused(rater, cell, message):
+    with pytest.raises(BadInput, match=message):
+        rank(votes("aab", rater=rater), labs={"x": cell, "y": "south", "gpt4": "openai"})

@@ -197,7 +197,7 @@ def test_labs_leave_out_a_judges_votes_on_its_own_lab():
         votes("aaaa", rater="kin") + votes("ab", rater="person"), labs={"X": "n", "y": "s", "kin": ["w", "N"]}
     )
     assert (gap(ranking.models), ranking.judged) == (0, 2)
-    assert ranking.notes == ["Left out 4 votes of judges on their own lab's match-ups."]
+    assert ranking.notes[-1] == "Left out 4 votes of judges on their own lab's match-ups."
 
 
 def test_two_judges_agreement_overall_and_above_the_margin():

@@ -133,3 +133,22 @@ def test_the_commands_load_no_heavy_library(table):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, path, labs], text=True).split()
     assert {"pandas", "scipy.stats", "torch", "mlflow", "prefect", "dvc", "openai", "anthropic"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([HEADER, "1,x,y,a,Ann", "2,x,y,b,ann"], "'Ann' and 'ann' may be one rater"),
+        ([HEADER, "1,b,c,c,j", "2,b,a,a,j"], "row 3: the winner 'a' names one side and the other's model"),
+        ([HEADER + ",mode", "1,x,y,a,j,blind", "1,x,y,a,k,assisted"], "both blind reviews and assisted"),
+        ([HEADER + ",margin", *(f"{n},x,y,{w},j,0.6" for n, w in enumerate("ab" * 5))], "5 wins of A have a margin"),
+    ],
+)
+def test_a_table_that_could_be_read_two_ways_is_refused(table, lines, message):
+    with pytest.raises(BadInput, match=message):
+        rank(table(*lines))
+
+
+def test_a_dataframes_index_may_name_the_task(table):
+    path = table(HEADER, "1,x,y,a,j", "1,x,y,b,k", "2,x,y,a,j")
+    assert rank(pd.read_csv(path, index_col=0)) == rank(path)

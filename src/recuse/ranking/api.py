@@ -12,7 +12,8 @@ from pathlib import Path
 from recuse.errors import BadInput
 from recuse.ranking.agreement import Agreement, measure_agreement
 from recuse.ranking.bias import Bias, measure_bias
-from recuse.ranking.reading import LabSource, VoteSource, read_labs, read_votes
+from recuse.ranking.labs import LabSource, read_labs
+from recuse.ranking.reading import VoteSource, read_votes
 from recuse.ranking.results import Ranking
 from recuse.ranking.settling import vote_values
 from recuse.ranking.standings import rank_votes
@@ -39,7 +40,7 @@ def rank(
     chosen = _select(votes, raters, versions, mix_versions)
     known: Labs = {}
     if labs is not None:
-        known = read_labs(labs, chosen)
+        known, chosen = read_labs(labs, chosen)
         own_a, own_b = chosen.interests(known)
         chosen = _require_votes(chosen.without(own_a | own_b, "of judges on their own lab's match-ups"))
     ranking = rank_votes(chosen, prior_games, bases or {}, known)
@@ -84,8 +85,8 @@ def bias(
     mix_versions: bool = False,
 ) -> Bias:
     """Each judge's taste for first position, for length and for its own lab. A rater that `labs` omits is a person."""
-    chosen = _cast(_select(votes, raters, versions, mix_versions), axis)
-    return measure_bias(chosen, read_labs(labs, chosen))
+    known, chosen = read_labs(labs, _cast(_select(votes, raters, versions, mix_versions), axis))
+    return measure_bias(chosen, known)
 
 
 def _all(names: Collection[str]) -> list[str]:

@@ -21,10 +21,11 @@ TASK_HEADINGS = ("task", "task_id", "problem_id", "question_id", "prompt_id", "p
 RATER_HEADINGS = ("rater", "judge", "worker", "annotator", "voter", "reviewer")
 HEADINGS = (
     *REQUIRED, *TASK_HEADINGS, *RATER_HEADINGS,
-    "rater_version", "judge_version", "axis", "cause", "margin", "length_a", "length_b", "flipped",
+    "rater_version", "judge_version", "axis", "cause", "margin", "length_a", "length_b", "flipped", "mode",
 )  # fmt: skip
 
 _NO_VOTE = -1
+_FEWEST_CONTRARY = 5
 _SPELLINGS = {
     A: ("a", "model_a", "left"),
     B: ("b", "model_b", "right"),
@@ -46,6 +47,12 @@ def to_votes(source: str, rows: Sequence[int], columns: Mapping[str, Cells]) -> 
     task_heading = next((heading for heading in TASK_HEADINGS if any(columns.get(heading, ()))), None)
     task, tasks = _code(table.filled(task_heading) if task_heading else [f"row {row}" for row in rows])
     rater, raters = _code(table.cells(*RATER_HEADINGS))
+    _check_spellings(source, raters, "rater")
+    if {"blind", "assisted"} <= set(map(str.casefold, columns.get("mode", ()))):
+        raise BadInput(
+            f"{source} has both blind reviews and assisted ones, which saw the judge's verdict. "
+            "Keep one mode, as `recuse review export --mode blind` does."
+        )
     version, versions = _code(table.cells("rater_version", "judge_version"))
     axis, axes = _code(["" if name == "overall" else name for name in map(str.casefold, table.cells("axis"))])
     cause, causes = _code(table.cells("cause"))
@@ -91,14 +98,16 @@ class _Table:
         """A winner is spelt as a side, or is the name of one of the row's models."""
         codes, spellings = _code(self.cells("winner"))
         position = {model: index for index, model in enumerate(models)}
-        named = np.array([-1 if s in ("a", "b") else position.get(s, -1) for s in spellings], dtype=np.intp)[codes]
+        # `a` and `b` are sides even where models are so called, unless other winners are given by name.
+        sides = () if any(s in position and column_key(s) not in _WINNERS for s in spellings) else ("a", "b")
+        named = np.array([-1 if s in sides else position.get(s, -1) for s in spellings], dtype=np.intp)[codes]
         by_name = np.select([named == a, named == b], [A, B], _NO_VOTE)
         by_side = np.array([_WINNERS.get(column_key(s), _NO_VOTE) for s in spellings], dtype=np.intp)[codes]
         blank = np.array([bool(_BLANK.fullmatch(s)) for s in spellings], dtype=bool)[codes]
         winners = np.where(by_side == _NO_VOTE, by_name, by_side)
         for faulty, fault in (
             ((winners == _NO_VOTE) & ~blank, "is not a, b, tie, both_bad, failed or one of the two models"),
-            ((by_name != _NO_VOTE) & (by_name != winners), "names one side and the other's model. Write a or b"),
+            ((by_name != _NO_VOTE) & (by_name != winners), "names one side and the other's model. Write left or right"),
         ):
             if faulty.any():
                 first = int(faulty.argmax())
@@ -117,10 +126,26 @@ def _code(cells: Cells) -> tuple[Indices, list[str]]:
 def _check_models(source: str, models: list[str]) -> None:
     if len(models) > MAX_MODELS:
         raise BadInput(f"{source} names {len(models):,} models, over the limit of {MAX_MODELS:,}. Split it.")
+    _check_spellings(source, models, "model")
+
+
+def _check_spellings(source: str, names: list[str], kind: str) -> None:
     spelling: dict[str, str] = {}
-    for model in models:
-        if (first := spelling.setdefault(" ".join(model.casefold().split()), model)) != model:
-            raise BadInput(f"{source}: {first!r} and {model!r} may be one model. Spell them alike, or further apart.")
+    for name in names:
+        if (first := spelling.setdefault(" ".join(name.casefold().split()), name)) != name:
+            raise BadInput(f"{source}: {first!r} and {name!r} may be one {kind}. Spell them alike, or further apart.")
+
+
+def check_margins(source: str, votes: Votes) -> Votes:
+    """A critical error can overturn one margin. Where nearly all of a side's wins are so, the sign means otherwise."""
+    for side, letter, sign in ((A, "A", -1), (B, "B", 1)):
+        leanings = sign * votes.margin[votes.winner == side]
+        if (against := int((leanings < 0).sum())) >= _FEWEST_CONTRARY and against > 3 * (leanings > 0).sum():
+            raise BadInput(
+                f"{source}: {against:,} wins of {letter} have a margin that favours the other side. "
+                "A margin runs from -1 (favours A) to +1 (favours B). Give it that sign, or drop the column."
+            )
+    return votes
 
 
 def _margin(cell: str) -> float:

@@ -1,7 +1,6 @@
-"""Votes and labs from a file, a DataFrame or records."""
+"""Votes from a file, a DataFrame or records."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from recuse.errors import BadInput
 from recuse.files import read_records
-from recuse.formats.tables import column_key, iter_table, read_table
-from recuse.ranking.columns import ALIASES, HEADINGS, REQUIRED, Cells, to_votes
-from recuse.ranking.votes import Labs, Votes
+from recuse.formats.tables import column_key, iter_table
+from recuse.ranking.columns import ALIASES, HEADINGS, REQUIRED, Cells, check_margins, to_votes
+from recuse.ranking.votes import Votes
 from recuse.records import Preference, Verdict
 
 
@@ -25,7 +24,6 @@ class Frame(Protocol):
 
 
 VoteSource = str | PathLike[str] | Frame | Iterable[Preference | Verdict] | Votes
-LabSource = str | PathLike[str] | Frame | Mapping[str, str | Iterable[str]]
 
 
 def read_votes(source: VoteSource) -> Votes:
@@ -35,8 +33,8 @@ def read_votes(source: VoteSource) -> Votes:
         path = Path(source)
         return _from_records(read_records(path, Verdict)) if _holds_verdicts(path) else _from_table(path)
     if isinstance(source, Frame):
-        columns = _frame_columns(source, REQUIRED, HEADINGS)
-        return to_votes("The DataFrame", range(1, len(columns["winner"]) + 1), columns)
+        columns = frame_columns(source, REQUIRED, HEADINGS)
+        return check_margins("The DataFrame", to_votes("The DataFrame", range(1, len(columns["winner"]) + 1), columns))
     return _from_records(list(source))
 
 
@@ -58,10 +56,13 @@ def _from_table(path: Path) -> Votes:
         rows.append(number)
         for heading, column in columns.items():
             column.append(cells.get(heading, ""))
-    return to_votes(str(path), rows, columns)
+    return check_margins(str(path), to_votes(str(path), rows, columns))
 
 
-def _frame_columns(frame: Frame, required: Iterable[str], wanted: Iterable[str]) -> dict[str, Cells]:
+def frame_columns(frame: Any, required: Iterable[str], wanted: Iterable[str]) -> dict[str, Cells]:
+    """A named index is a column too."""
+    if levels := [level for level in frame.index.names if level is not None and level not in frame]:
+        frame = frame.reset_index(levels)
     columns: dict[str, Cells] = {}
     for heading, series in frame.items():
         name = column_key(str(heading))
@@ -104,22 +105,3 @@ def _record_votes(record: Preference | Verdict) -> Iterator[dict[str, Any]]:
     for criterion in record.criteria if record.outcome != "failed" else ():
         winner = "tie" if criterion.score == 0 else "b" if criterion.score > 0 else "a"
         yield vote | {"axis": criterion.axis, "winner": winner, "margin": criterion.score, "flipped": False}
-
-
-def read_labs(source: LabSource, votes: Votes) -> Labs:
-    """The labs of those of the votes' models and raters that the source lists, in whatever case."""
-    rows: Iterable[tuple[str, str]]
-    if isinstance(source, str | PathLike):
-        rows = [(row.cells["model"], row.cells["lab"]) for row in read_table(Path(source), ("model", "lab"))]
-    elif isinstance(source, Frame):
-        columns = _frame_columns(source, ("model", "lab"), ("model", "lab"))
-        rows = zip(columns["model"], columns["lab"], strict=True)
-    else:
-        rows = [(model, lab) for model, labs in source.items() for lab in ([labs] if isinstance(labs, str) else labs)]
-    listed: dict[str, set[str]] = defaultdict(set)
-    for model, cell in rows:
-        if not (labs := {lab.strip() for lab in cell.casefold().replace(",", ";").split(";")} - {""}):
-            raise BadInput(f"The table of labs gives {model} no lab. Name it, or remove the row if it is a person's.")
-        listed[model.casefold()] |= labs
-    names = [*votes.names.models, *votes.names.raters]
-    return {name: sorted(listed[name.casefold()]) for name in names if name.casefold() in listed}
