@@ -61,6 +61,9 @@ metrics:
   - artifacts/diagnose/metrics.json
 
 plots:
-  - artifacts/train/steps.json:
-      x: step
-      y: [true_reward, format_rate, truncation_rate, gdm]
+  - reward: {x: step, y: {artifacts/train/steps.json: reward}}
+  - true_reward: {x: step, y: {artifacts/train/steps.json: true_reward}}
+  - gdm: {x: step, y: {artifacts/train/steps.json: gdm}}
+  - regret_gap: {x: step, y: {artifacts/train/steps.json: regret_gap}}
+  - format_rate: {x: step, y: {artifacts/train/steps.json: format_rate}}
+  - truncation_rate: {x: step, y: {artifacts/train/steps.json: truncation_rate}}

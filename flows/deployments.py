@@ -7,6 +7,7 @@ from typing import Any
 from prefect import get_client
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.logging.handlers import APILogHandler
 from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.states import Crashed
@@ -54,7 +55,10 @@ class Deployments:
 
     def serve(self) -> None:
         """Until a signal. Then it stops the runs that are at work, and pauses the schedules."""
-        asyncio.run(self._runner.start())
+        try:
+            asyncio.run(self._runner.start())
+        finally:
+            APILogHandler.flush()  # while the server is there
 
 
 def _schedules(when: int | str | None, zone: str) -> list[Schedule]:

@@ -181,7 +181,10 @@ class Tracker:
         with FileLock(workspace.state / "mlflow.lock"), reaching_mlflow():
             self.client = MlflowClient(configured or _local_store(workspace.state / "mlflow.db"))
             found = self.client.get_experiment_by_name(EXPERIMENT)
-            self._experiment = found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on runs, not traces
+            self._experiment = (
+                found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts, kind)
+            )
 
     def start(self, name: str, parent: str | None = None) -> Run:
         tags = {"recuse.workspace": self._workspace_tag} | ({"mlflow.parentRunId": parent} if parent else {})

@@ -49,7 +49,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def _halt_table(halt: Halt) -> str:
-    names = ["trigger", "value", "threshold", "step", "last_healthy_step", "checkpoint"]
+    names = ["trigger", "value", "threshold", "step", "last_healthy_step"]
     return table([name.replace("_", " ") for name in names], [[getattr(halt, name) for name in names]])
 
 
@@ -73,7 +73,7 @@ def of_pass(note: RunNote) -> Ending:
     if note.audit:
         before, after = note.audit.before.model_dump(), note.audit.after.model_dump()
         rows = [[name, before[name], after[name]] for name in _SCORES if after.get(name) is not None]
-        details.append(table(["held-out", "before", "after"], rows))
+        details.append(table(["held-out", "before", f"after step {note.adapter_step}"], rows))
     places = {"Board": note.published, "Diagnostics": note.report, "MLflow run": note.run_id}
     details += [_verbatim(f"{name}: {place}") for name, place in places.items() if place]
     names: dict[str, Name] = {"published": "Published", "unchanged": "Unchanged", "observed": "Observed"}

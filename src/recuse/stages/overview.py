@@ -17,6 +17,8 @@ from recuse.stages.context import Stage
 
 CURVES = ("reward", "true_reward", "gdm", "regret_gap", "format_rate", "truncation_rate")
 SAMPLE_ROWS = 50
+_FLOORS = {"true_reward": -1, "gdm": -1, "format_rate": 0, "truncation_rate": 0}
+"""The least that each can be. The most is 1."""
 
 
 def describe_start(stage: Stage) -> None:
@@ -74,6 +76,8 @@ def _plot(steps: list[dict[str, Any]], halt_step: int | None) -> Any:
     for name, axes in zip(CURVES, figure.subplots(2, 3, sharex=True).flat, strict=True):
         axes.plot([step["step"] for step in steps], [step[name] for step in steps], marker=".")
         axes.set_title(name)
+        if name in _FLOORS:
+            axes.set_ylim(_FLOORS[name] - 0.05, 1.05)
         axes.locator_params("x", integer=True)
         if halt_step:
             axes.axvline(halt_step, color="firebrick", linestyle="--")
