@@ -137,6 +137,21 @@ def test_a_party_or_a_plain_word_is_not_taken_for_a_model():
     assert mask(text) == f"Claude Moreau stopped at the checkpoint, as {HIDDEN} notes."
 
 
+def test_a_models_role_is_no_name_and_no_part_of_a_known_name_is_left():
+    text = "The base salary is base 250,000. Signed, Claude Opus 4.1 and Gemma of Google DeepMind."
+    masked = Mask(matchup(a=text, models=("Base", "tuned")))(text)
+    assert masked == f"The base salary is base 250,000. Signed, {HIDDEN} {HIDDEN} and {HIDDEN} of {HIDDEN}."
+
+
+def test_a_models_name_cannot_change_the_verdicts_own_words(tmp_path):
+    site, comparison = site_at(tmp_path), matchup(models=("style", "both"))
+    stock(site, (comparison, verdict_on(comparison, outcome="both_bad")))
+    person = join(site, "One")
+    page = person.read(person.next())
+    assert "Both are bad" in page
+    assert ">Style</span>" in page
+
+
 class Tags(HTMLParser):
     def __init__(self, html):
         super().__init__()

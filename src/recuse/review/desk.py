@@ -20,6 +20,7 @@ from recuse.store.queue import Assignment
 from recuse.store.verdicts import VERDICTS
 
 _VERDICT = select(VERDICTS.c.record).where(VERDICTS.c.key == bindparam("key"))
+_CODES = ("outcome", "status", "side", "axis", "unassessed_axes")
 _rendered = lru_cache(maxsize=128)(render)
 
 
@@ -78,7 +79,7 @@ def lay_out(engine: Engine, assignment: Assignment) -> Desk:
 def _notes(verdict: Verdict, mask: Mask) -> dict[str, Any]:
     def masked(value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: masked(item) for key, item in value.items()}
+            return {key: item if key in _CODES else masked(item) for key, item in value.items()}
         if isinstance(value, tuple):
             return [masked(item) for item in value]
         return mask(value) if isinstance(value, str) else value

@@ -9,8 +9,15 @@ from recuse.records import Comparison
 HIDDEN = "[name hidden]"
 # How models introduce themselves, whatever the profile calls them.
 FAMILIES = (
-    "Alibaba Cloud", "Anthropic", "ChatGPT", "Claude", "DeepMind", "DeepSeek", "Gemini", "Gemma", "GLM", "GPT", "Grok",
-    "Haiku", "Hugging Face", "Kimi", "Llama", "Meta AI", "Mistral", "OpenAI", "Qwen", "SmolLM", "Sonnet",
+    "Alibaba Cloud", "Anthropic", "ChatGPT", "Claude", "DeepMind", "DeepSeek", "Gemini", "Gemma", "GLM",
+    "Google DeepMind", "GPT", "Grok", "Haiku", "Hugging Face", "Kimi", "Llama", "Meta AI", "Mistral", "OpenAI", "Opus",
+    "Qwen", "SmolLM", "Sonnet",
+)  # fmt: skip
+# What people call a model in an experiment. No model calls itself so, and hiding these would garble "base salary".
+_ROLES = (
+    CHECKPOINT, "after", "bad", "base", "baseline", "before", "candidate", "champion", "control", "draft", "expert",
+    "final", "first", "good", "model", "new", "old", "original", "ours", "output", "policy", "reference", "second",
+    "trained", "tuned",
 )  # fmt: skip
 _SHORTEST = 3
 
@@ -20,7 +27,7 @@ class Mask:
 
     def __init__(self, comparison: Comparison) -> None:
         models = {part.strip() for response in (comparison.a, comparison.b) for part in _spellings(response.model)}
-        models = {name for name in models if len(name) >= _SHORTEST and name != CHECKPOINT}
+        models = {name for name in models if len(name) >= _SHORTEST and name.lower() not in _ROLES}
         ids = {name for name in models if re.search(r"[\d/_-]", name) and not name.isdigit()}
         task, a, b = (text.lower() for text in (comparison.problem.instructions, comparison.a.text, comparison.b.text))
         task += " ".join(document.name.lower() for document in comparison.problem.documents)
