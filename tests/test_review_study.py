@@ -140,3 +140,9 @@ def test_the_commands_add_change_list_and_revoke_reviewers(site):
     assert "no reviewer" in run("revoke", "Three", status=2)["error"]
     listed = [(r["name"], r["mode"], r["areas"], r["revoked"]) for r in run("list")["reviewers"]]
     assert listed == [("One", "blind", ["real_estate"], False), ("Two", "assisted", [], True)]
+
+
+def test_the_study_page_says_when_it_pools_versions_of_a_judge(site):
+    stock(site, matchup(0), (later := matchup(1), verdict_on(later, judge_version="tuned")))
+    blind(site, "One", "ab")
+    assert "come from 2 versions" in join(site, "Organiser", study=True).read("/study/figures")
