@@ -157,3 +157,5 @@ def test_too_few_reviews_tune_nothing(workspace):
     assert "no reviews" in tune(status=2)["error"]
     reviewed_site(workspace.root, World(2).reviewed(5, 1))
     assert "It takes 20" in invoke("tune").stdout
+    Tuning(rule=Rule(tie_margin=0.2)).write(file := workspace.root / "edited.yaml")
+    assert "It takes 20" in invoke("tune", "--from", file).stdout

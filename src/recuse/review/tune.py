@@ -70,7 +70,10 @@ class Tuner:
         return self._result(best, trials, draft)
 
     def try_file(self, path: Path) -> Tuned:
-        trial = self._try(candidate := Tuning.read(path), self._present)
+        candidate = Tuning.read(path)
+        if len(self._cases) < self._settings.min_reviews:
+            return self._result(self._present, {})
+        trial = self._try(candidate, self._present)
         return self._result(candidate if trial.better else self._present, {"file": trial})
 
     def adopt(self, tuned: Tuned) -> Tuned:
