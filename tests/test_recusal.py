@@ -65,6 +65,11 @@ def test_a_pattern_names_the_lab_of_hosted_models():
     assert Bench(settings("labs={'lex-*': [lex]}"), models={"ours": "Lex-2"}).model_labs == {"ours": {"lex"}}
 
 
+def test_a_lab_listed_under_a_contestants_name_adds_to_its_models():
+    configured = settings("contestants.ours.model=Qwen/Qwen3-8B", "labs.ours=[acme]")
+    assert Bench(configured).model_labs["ours"] == {"acme", "alibaba"}
+
+
 def test_an_unknown_lab_stops_the_run():
     with pytest.raises(BadInput, match="no lab is known for acme/law-7b"):
         Bench(settings("contestants.acme.model=acme/law-7b"))

@@ -96,12 +96,14 @@ class Bench:
         ids = dict(models) if isinstance(models, Mapping) else _configured_models(settings)
         if models is not None:
             ids = {name: ids.get(name, name) for name in models}
-        # `rating.bases` may know a contestant by its name or by its model id.
+        # `rating.bases` and `labs` may know a contestant by its name or by its model id.
         lines = {
             name: _lineage(model, settings) + _lineage(name, settings)[1:] if model else []
             for name, model in ids.items()
         }
-        self.model_labs = {name: _line_labs(line, settings) if line else Labs() for name, line in lines.items()}
+        self.model_labs = {
+            name: _line_labs([name, *line], settings) if line else Labs() for name, line in lines.items()
+        }
         self._trainers = {
             name: self._judges_behind([name, *line], trained_against if name == CHECKPOINT else ())
             for name, line in lines.items()
