@@ -101,7 +101,7 @@ def purged(tmp_path_factory, tiny_model):
 
 
 def _leave_traces_of_use(workspace):
-    """What reviews, tuning, `recuse judge`, a killed run and the servers add to what the stages wrote."""
+    """What reviews, tuning, `recuse judge`, a study, a killed run and the servers add to what the stages wrote."""
     root, state, site = workspace.root, workspace.state, site_at(workspace.root)
     documents = [Document(name="by hand", text=f"{SECRET} {CLAUSES[0][0]}")]
     stock(site, matchup(1, documents=documents))
@@ -117,6 +117,7 @@ def _leave_traces_of_use(workspace):
     write_records(state / "judged/verdicts.jsonl", lines)
     write_text(state / "checkpoints/killed/problems.jsonl", (root / "artifacts/prepare/train.jsonl").read_text())
     shutil.copytree(workspace.artifacts, root / ".dvc/tmp/exps/standalone/tmp1/artifacts")
+    shutil.copytree(workspace.artifacts, state / "studies/grid/cell")
     write_text(state / "logs/prefect.log", SECRET)
     _prefect_store(state / "prefect/prefect.db")
 
@@ -143,6 +144,7 @@ def _prefect_store(path):
 def test_the_marker_was_in_every_store_and_is_in_none(purged):
     stores = ["data/", ".dvc/cache/", ".dvc/tmp/", "artifacts/", "state/recuse.db", "state/mlflow.db"]
     stores += [f"state/{name}/" for name in ("mlflow-artifacts", "published", "checkpoints", "prefect", "tuning")]
+    stores += ["state/studies/", "state/judged/", "state/logs/"]
     assert [store for store in stores if not any(path.startswith(store) for path in purged["before"])] == []
     assert purged["after"] == holding(purged["root"]) == set()
     assert purged["result"]["left"] == []

@@ -83,7 +83,7 @@ def finish(*processes):
 def test_processes_that_start_together_migrate_once_and_lose_nothing(either, start, tmp_path):
     # With a server, each has its own folder, as on separate machines, so no file lock helps.
     folders = [tmp_path / (str(number) if either == "PostgreSQL" else "shared") for number in range(4)]
-    barrier = start.barrier(4)
+    barrier = start.barrier(4, timeout=60)
     finish(*(start(halt_and_review, folder, number, barrier) for number, folder in enumerate(folders)))
     site = site_at(folders[0])
     (halt,) = Halts(site.database).cleared()

@@ -97,6 +97,8 @@ def _search(url: str, query: dict[str, Any], login: str | None, token: str | Non
 def _request(method: str, url: str, **options: Any) -> httpx.Response:
     try:
         return httpx.request(method, url, timeout=PATIENCE_SECONDS, trust_env=host_of(url) != "local", **options)
+    except httpx.LocalProtocolError:  # its message quotes the header
+        raise RecuseError(f"the token for {url} holds a character that no token has") from None
     except httpx.HTTPError as error:
         raise RecuseError(f"{url} does not answer: {error}") from None
 

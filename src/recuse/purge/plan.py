@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from recuse.data.catalog import Catalog
-from recuse.data.datasets import STARTER
+from recuse.data.datasets import STARTERS
 from recuse.errors import BadInput
 from recuse.files import write_text
 from recuse.purge import messages, tunings
@@ -28,8 +28,8 @@ class Plan:
     """Making one changes nothing. The caller holds the workspace's lock."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
-        if name == STARTER:
-            raise BadInput("The starter set ships with recuse, and holds nobody's documents.")
+        if name in STARTERS:
+            raise BadInput("The starter sets ship with recuse, and hold nobody's documents.")
         if not name or "/" in name:
             raise BadInput(f"{name!r} is not a dataset's name. `recuse data list` shows them.")
         self._workspace, self._name = workspace, name
@@ -60,7 +60,7 @@ class Plan:
             *versions.removals(),
         ]
         if not (self.removals or self._record.exists()):
-            known = ", ".join(sorted({*data.values()} - {STARTER})) or "none"
+            known = ", ".join(sorted({*data.values()} - {*STARTERS})) or "none"
             raise BadInput(f"Nothing here is of a dataset called {name}. Those in data/: {known}.")
         self.removals[:0] = messages.removals(workspace)
 

@@ -85,7 +85,7 @@ class Stored:
         halts = Halts(self._engine)
         for halt in [*halts.standing(), *halts.cleared()]:
             if halt.checkpoint and self._subject.trainings.get(halt.training_id):
-                halts.forget_checkpoint(halt.training_id)
+                halts.amend(halt.training_id, checkpoint=None)
         if self._engine.dialect.name == "sqlite":
             return compact(Path(str(self._engine.url.database)))
         tables = ", ".join(table.name for table in (VERDICTS, TEXTS, MATCHUPS, WORK, ASSIGNMENTS, REVIEWS, SORTINGS))

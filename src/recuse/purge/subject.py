@@ -52,7 +52,7 @@ class Contents:
             self.tasks.add(row["instructions"][:TASK_CHARACTERS])
             texts = texts or [row["instructions"]]
         self.texts.update(map(digest, texts))
-        for text in [*texts, *row.get("rubric", ())]:
+        for text in [*texts, *row.get("rubric", ()), *row.get("reference", ()), row.get("model_answer") or ""]:
             self.passages.update(passages_of(text))
 
 

@@ -12,7 +12,8 @@ CHUNK_BYTES = 2**24
 _OVERLAP_BYTES = 1024
 # Free of what JSON, HTML and YAML write in another way.
 _PASSAGE = re.compile(r"""[^\x00-\x1f"'\\<>&]{24,48}""")
-_WEIGHTS = (".safetensors", ".pt", ".pth")
+# How a safetensors file starts. In DVC's cache it has no name to tell it by.
+_WEIGHTS = re.compile(rb'....\0\0\0\0\{"', re.DOTALL)
 
 
 def passages_of(text: str) -> set[str]:
@@ -38,7 +39,8 @@ def _search(passages: Collection[str], folder: Path) -> Iterator[tuple[Path, str
     automaton.make_automaton()
     for path in _files(folder):
         with path.open("rb") as file:
-            window = b""
+            if _WEIGHTS.match(window := file.read(16)):
+                continue
             while chunk := file.read(CHUNK_BYTES):
                 window = window[-_OVERLAP_BYTES:] + chunk
                 yield from ((path, passage) for _, passage in automaton.iter(window.decode("latin-1")))
@@ -48,5 +50,5 @@ def _files(folder: Path) -> Iterator[Path]:
     """Not those of a virtual environment, nor git's, which are compressed."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name != ".git" and not Path(parent, name, "pyvenv.cfg").exists()]
-        paths = (Path(parent, name) for name in names if not name.endswith(_WEIGHTS))
+        paths = (Path(parent, name) for name in names)
         yield from (path for path in paths if path.is_file() and os.access(path, os.R_OK))

@@ -48,9 +48,6 @@ class Halts:
                 connection.execute(row.values(standing=False, record=halt.model_dump_json()))
         return cleared
 
-    def forget_checkpoint(self, training_id: str) -> None:
-        self.amend(training_id, checkpoint=None)
-
     def amend(self, training_id: str, **checkpoint: object) -> None:
         """Change what a halt offers to go on from. It stands, or stays cleared, as before."""
         this = _HALTS.c.training_id == training_id
