@@ -7,8 +7,9 @@ import torch
 from safetensors.torch import load_file
 from support import problem, tiny
 
+from recuse.adapters import ADAPTER_WEIGHTS
 from recuse.errors import RecuseError
-from recuse.training.job import ADAPTER_WEIGHTS, Job
+from recuse.training.job import Job
 from recuse.training.launch import run_job
 
 pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two ranks cannot share one GPU")

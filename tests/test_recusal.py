@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 from support import settings
 
+from recuse.adapters import ADAPTER_FILES, copy_adapter
 from recuse.errors import BadInput
 from recuse.judging.recusal import Bench
 
@@ -101,3 +102,16 @@ def test_an_unqualified_judge_leaves_the_bench_to_the_reserve():
     assert sitting(bench, BASE, RIVAL) == {"spare": 200}
     with pytest.raises(BadInput, match="Left out as unqualified: embedded"):
         Bench(settings(), unqualified=["embedded"])
+
+
+def test_an_adapter_is_kept_from_the_judge_that_rewarded_it_in_another_run(tmp_path):
+    for name in ADAPTER_FILES:
+        (tmp_path / name).write_text("{}")
+    copy_adapter(tmp_path, tmp_path / "first", settings(profile="rubric").rewarding_models)
+    copy_adapter(tmp_path / "first", kept := tmp_path / "kept")
+    old = f"contestants.old={{model: HuggingFaceTB/{BASE}, adapter: {kept}}}"
+    bench = Bench(settings(old, f"train.init_from={kept}", judge_of("other", "facebook")))
+    assert sitting(bench, "old", BASE) == sitting(bench, "checkpoint", BASE) == {"other": 200}
+    assert len(sitting(bench, BASE, RIVAL)) == 2
+    with pytest.raises(BadInput, match="Did you mean checkpoint"):
+        Bench(settings("rating.trained_against.checkpiont=[embedded]"))

@@ -10,6 +10,7 @@ import yaml
 from pipeline_support import GAMED, children, quick_workspace
 from safetensors.torch import load_file, save_file
 
+from recuse.adapters import ADAPTER_WEIGHTS
 from recuse.config.guard import GateSettings
 from recuse.diagnostics.comparison import table
 from recuse.errors import BadInput, Halted
@@ -21,7 +22,6 @@ from recuse.stages.outputs import Outputs, Training
 from recuse.stages.refusal import keep_adapter
 from recuse.stages.study import Study, folder_of, read_cells
 from recuse.store.halts import Halts
-from recuse.training.job import ADAPTER_WEIGHTS
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from support import problem, settings, tiny
 from transformers import AutoConfig, AutoModelForCausalLM, Trainer
 
+from recuse.adapters import ADAPTER_WEIGHTS
 from recuse.diagnostics.answers import parse_answer
 from recuse.errors import BadInput, RecuseError
 from recuse.files import read_record
@@ -18,7 +19,7 @@ from recuse.training.balance import label_weights
 from recuse.training.chat import Chat
 from recuse.training.curve import measure_curve
 from recuse.training.grpo import train
-from recuse.training.job import ADAPTER_WEIGHTS, Job
+from recuse.training.job import Job
 from recuse.training.launch import run_job
 from recuse.training.policy import Policy
 from recuse.training.schedule import draw_prompts, num_steps

@@ -40,6 +40,10 @@ class Settings(Section):
     def prompts_per_pass(self) -> int:
         return self.train.prompts_per_pass or max(1, self.train.prompts_per_step // self.launch.processes)
 
+    @property
+    def rewarding_models(self) -> tuple[str, ...]:
+        return self.judges[self.reward.judge].models if self.reward.judge and self.reward.uses_judge else ()
+
     @model_validator(mode="after")
     def _groups_stay_whole(self) -> Self:
         if self.train.prompts_per_step % (self.prompts_per_pass * self.launch.processes):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from recuse.adapters import ADAPTER_WEIGHTS
 from recuse.config import Settings
 from recuse.config.guard import MonitorSettings, RewardSettings
 from recuse.config.providers import Endpoint
@@ -17,7 +18,7 @@ from recuse.judging.panel import Panel
 from recuse.judging.report import dollars
 from recuse.providers.prices import price_of
 from recuse.records import Comparison, Document, Problem, Response
-from recuse.training.job import ADAPTER_WEIGHTS, Job
+from recuse.training.job import Job
 from recuse.training.launch import run_job
 
 STEPS = 2

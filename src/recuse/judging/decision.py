@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from recuse.config.section import Share, Weight
 from recuse.records import Criterion, Finding, Outcome, Value
 
 
 class Rule(Value):
-    axis_weights: dict[str, float] = {}  # noqa: RUF012
+    axis_weights: dict[str, Weight] = {}  # noqa: RUF012
     """An axis that is not named weighs 1."""
-    tie_margin: float = 0.05
-    min_quality: float = 0.3
+    tie_margin: Share = 0.05
+    min_quality: Share = 0.3
     """A response under this is unacceptable."""
 
     def margin(self, criteria: Sequence[Criterion]) -> float:

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from itertools import combinations
 from pathlib import Path, PurePosixPath
 
+from recuse import adapters
 from recuse.config import Settings
 from recuse.errors import BadInput
 from recuse.records import digest
+from recuse.workspace import Workspace
 
 Labs = frozenset[str]
 CHECKPOINT = "checkpoint"
@@ -68,6 +71,15 @@ def _configured_models(settings: Settings) -> dict[str, str | None]:
     return models
 
 
+def _recorded_rewarders(line: list[str], settings: Settings) -> list[str]:
+    """The judges' models that the profile's reward names, or that an adapter's folder does."""
+    is_ours, workspace = line[0] == CHECKPOINT, Workspace.around()
+    adapter = settings.train.init_from if is_ours else getattr(settings.contestants.get(line[0]), "adapter", None)
+    root = workspace.state.parent if workspace else Path()
+    recorded = [model for folder in filter(None, [adapter, *line[1:]]) for model in adapters.rewarders(root / folder)]
+    return [*recorded, *(settings.rewarding_models if is_ours else ())]
+
+
 class Bench:
     """The configured judges, and which of them are free for each pair of contestants.
 
@@ -85,8 +97,13 @@ class Bench:
         trained_against: Collection[str] = (),
     ) -> None:
         self._settings, self._unqualified = settings, sorted(unqualified)
-        rewarder = settings.reward.judge if settings.reward.uses_judge else None
-        trained_against = [*trained_against, *filter(None, [rewarder])]
+        for key in settings.rating.trained_against:
+            if (
+                key.casefold() != CHECKPOINT
+                and get_close_matches(key.casefold(), [CHECKPOINT], cutoff=0.9)
+                and key not in settings.contestants
+            ):
+                raise BadInput(f"rating.trained_against: there is no {key}. Did you mean {CHECKPOINT}?")
         self.seed = settings.judge_seed
         self.judge_labs = {
             name: Labs().union(*(labs_of(model, settings) for model in judge.models))
@@ -127,7 +144,7 @@ class Bench:
         settings = self._settings
         names = {ancestor.casefold() for ancestor in line}
         listed = [j for key, js in settings.rating.trained_against.items() if key.casefold() in names for j in js]
-        rewarders: set[str] = set()
+        rewarders = {model.casefold() for model in _recorded_rewarders(line, settings)}
         for judge in [*also, *listed]:
             if judge not in settings.judges and not _listed_labs(judge, settings):
                 raise BadInput(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from recuse.adapters import ADAPTER_FILES
 from recuse.config import Settings
 from recuse.config.providers import Endpoint
 from recuse.errors import BadInput
@@ -9,7 +10,6 @@ from recuse.files import file_hash, local_models
 from recuse.judging.tuning import tuning_of
 from recuse.records import digest
 from recuse.rewards.functions import source_file
-from recuse.training.job import ADAPTER_FILES
 from recuse.workspace import Workspace
 
 

@@ -4,10 +4,10 @@ import shlex
 from pathlib import Path
 from typing import NoReturn
 
+from recuse.adapters import copy_adapter
 from recuse.errors import Halted
 from recuse.records import Halt
 from recuse.stages.context import Stage
-from recuse.training.job import copy_adapter
 
 
 def keep_adapter(stage: Stage, halt: Halt, adapter: Path) -> Halt:

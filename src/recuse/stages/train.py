@@ -88,10 +88,11 @@ def _write_outputs(stage: Stage, job: Job, last: Step, halts: Halts) -> None:
         stage.run.tag({"recuse.halt_trigger": breach.trigger})
     if breach and not observed:
         adapter_step = breach.last_healthy_step or 0
-        halt = halts.add(keep_adapter(stage, breach.halt(stage.run.id, stage.profile), job.checkpoint(adapter_step)))
-        logger.info("Training stopped at step %d on %s.", halt.step, halt.trigger)
     shutil.rmtree(outputs.checkpoints, ignore_errors=True)  # a stage that is run by hand finds the last run's
     job.copy_adapter(adapter_step, outputs.adapter)
+    if breach and not observed:
+        halt = halts.add(keep_adapter(stage, breach.halt(stage.run.id, stage.profile), outputs.adapter))
+        logger.info("Training stopped at step %d on %s.", halt.step, halt.trigger)
     healthy = [step for step in job.saved_steps() if step <= (breach.last_healthy_step or 0)] if breach else []
     for step in {*job.curve_steps(), *healthy[-FALLBACKS:]} - {adapter_step}:
         job.copy_adapter(step, outputs.checkpoint(step))

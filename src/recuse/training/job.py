@@ -8,14 +8,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from recuse.adapters import copy_adapter, rewarders
 from recuse.config import Settings
 from recuse.diagnostics.monitor import Breach, StepReport
 from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.records import Problem, Record, ScoredGroup
 from recuse.training.schedule import num_steps
-
-ADAPTER_WEIGHTS = "adapter_model.safetensors"
-ADAPTER_FILES = ("adapter_config.json", ADAPTER_WEIGHTS)
 
 
 class Step(Record):
@@ -23,13 +21,6 @@ class Step(Record):
     groups: list[ScoredGroup]
     trainer_metrics: dict[str, float]
     breach: Breach | None
-
-
-def copy_adapter(source: Path, destination: Path) -> None:
-    destination.mkdir(parents=True, exist_ok=True)
-    for name in ADAPTER_FILES:
-        partial = shutil.copyfile(source / name, destination / f".{name}.partial")
-        partial.replace(destination / name)
 
 
 class Job:
@@ -126,4 +117,4 @@ class Job:
             journal.truncate(keep)
 
     def copy_adapter(self, step: int, destination: Path) -> None:
-        copy_adapter(self.checkpoint(step), destination)
+        copy_adapter(self.checkpoint(step), destination, [*rewarders(self.initial), *self.settings.rewarding_models])

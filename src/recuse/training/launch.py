@@ -35,7 +35,8 @@ def launch_command(launch: LaunchSettings, module: str = WORKER) -> tuple[list[s
     command = [sys.executable, "-m", "deepspeed.launcher.runner", "--hostfile", launch.hostfile or os.devnull]
     command += ["--master_port", str(port), "--no_local_rank", "--log_level", "warning", "--module", module]
     if launch.hostfile:
-        return command, {}
+        # DeepSpeed passes these to other nodes on a command line, passwords and all, and no rank needs them.
+        return command, {name: "" for name in os.environ if name.startswith("MLFLOW_TRACKING_")}
     return command, devices | {
         "LOCAL_SIZE": str(launch.processes),  # how DeepSpeed counts ranks on a CPU
         "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // launch.processes))),

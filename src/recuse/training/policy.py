@@ -10,6 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
+from recuse.adapters import ADAPTER_WEIGHTS
 from recuse.config.training import ModelSettings, PromptSettings
 from recuse.errors import BadInput, RecuseError
 from recuse.hardware import best_device, model_dtype
@@ -17,7 +18,6 @@ from recuse.progress import progress
 from recuse.records import Problem, Response
 from recuse.training.attention import accept_layouts, why_prefix_cannot_be_shared
 from recuse.training.chat import Chat
-from recuse.training.job import ADAPTER_WEIGHTS
 from recuse.training.merging import for_generation
 from recuse.training.sampling import Sampling, generate
 from recuse.training.scoring import score_completions
