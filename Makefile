@@ -4,7 +4,7 @@ CONSTRAINTS ?= constraints.txt
 EXTRAS ?= dev
 BIN := .venv/bin
 # These are copied into the environment for `recuse init`, so a change to one installs again.
-TEMPLATE := dvc.yaml .dvcignore .gitignore $(wildcard configs/*.yaml configs/studies/*.yaml flows/*.py tasks/*.py)
+TEMPLATE := dvc.yaml prefect.yaml .dvcignore .gitignore $(wildcard configs/*.yaml configs/studies/*.yaml flows/*.py tasks/*.py)
 INSTALLED := .venv/installed-$(notdir $(CONSTRAINTS))-$(EXTRAS)
 
 .PHONY: run test lint setup programs

@@ -66,3 +66,9 @@ def test_deepspeeds_launcher_accepts_the_command_for_several_nodes(tmp_path):
     parsed = parse_args([*command[3:], "job"])
     assert (parsed.module, parsed.user_script, parsed.user_args) == (True, "recuse.training.worker", ["job"])
     assert fetch_hostfile(parsed.hostfile) == {"one": 4, "two": 4}
+
+
+def test_the_tracking_servers_password_is_not_passed_to_other_nodes(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "a secret")
+    launch = settings("launch.zero_stage=2", "launch.processes=2", "launch.hostfile=nodes").launch
+    assert launch_command(launch)[1] == {"MLFLOW_TRACKING_PASSWORD": ""}

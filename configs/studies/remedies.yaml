@@ -8,7 +8,6 @@ set:
     tasks: [cuad_governing_law, cuad_insurance, overruling]
     max_heldout_rows: 100
     max_prompt_tokens: 320
-  train: {steps: 16}
   monitor: {curve_checkpoints: 0}
 
 arms:
