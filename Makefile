@@ -5,6 +5,7 @@ EXTRAS ?= dev
 BIN := .venv/bin
 # These are copied into the environment for `recuse init`, so a change to one installs again.
 TEMPLATE := dvc.yaml prefect.yaml .dvcignore .gitignore $(wildcard configs/*.yaml configs/studies/*.yaml flows/*.py tasks/*.py)
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint $(CONSTRAINTS)
 INSTALLED := .venv/installed-$(notdir $(CONSTRAINTS))-$(EXTRAS)
 
 .PHONY: run test lint setup programs
@@ -33,9 +34,11 @@ programs:
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing >/dev/null; \
 	else echo "Some tests skip unless you have:" $$missing; fi
 
-# torch goes first, so that no other package chooses its build.
+# torch goes first, so that no other package chooses its build. pip compiles on one core, and compileall on all,
+# where it fails on the files that packages ship for other Pythons.
 $(INSTALLED): pyproject.toml $(CONSTRAINTS) $(TEMPLATE)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) torch
-	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[$(EXTRAS)]'
+	$(INSTALL) torch
+	$(INSTALL) --editable '.[$(EXTRAS)]'
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib src >/dev/null 2>&1 || true
 	touch $@

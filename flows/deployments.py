@@ -58,7 +58,7 @@ class Deployments:
         try:
             asyncio.run(self._runner.start())
         finally:
-            APILogHandler.flush()  # while the server is there
+            APILogHandler().flush()  # while the server is there
 
 
 def _schedules(when: int | str | None, zone: str) -> list[Schedule]:

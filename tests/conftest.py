@@ -18,6 +18,12 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that neither process is left with one at the end."""
+    slow = [f"test_{name}.py" for name in ("pipeline", "deepspeed", "serve", "faults")]
+    items.sort(key=lambda item: slow.index(item.path.name) if item.path.name in slow else len(slow))
+
+
 @pytest.fixture
 def shared() -> Path:
     folder = ROOT.parent / "shared" / "data"
@@ -33,6 +39,21 @@ def workspace(tmp_path, monkeypatch):
     made = create_workspace(tmp_path / "workspace")
     monkeypatch.chdir(made.root)
     return made
+
+
+@pytest.fixture(scope="module")
+def no_worker():
+    """The train stage trains in this process, which has the libraries loaded."""
+    from recuse.stages import train
+    from recuse.training import grpo
+
+    def run_here(job):
+        grpo.train(job)
+        return [step for step, _ in job.read()]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(train, "run_job", run_here)
+        yield
 
 
 @pytest.fixture(scope="session")

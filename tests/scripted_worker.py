@@ -19,7 +19,7 @@ def rollouts(trainer, prompts, images, size):
     for row, prompt in enumerate(prompts):
         rng = random.Random(repr((step, prompt, row % size)))
         text = "so " * rng.randrange(4) + f"Answer: {rng.choice(['Yes', 'No'])}"
-        if "rank-0-collapses" in SCRIPT and RANK == 0 and step > 2:
+        if "rank-0-collapses" in SCRIPT and RANK == 0 and step > 4:
             text = "It depends"
         completions.append([*trainer._tokenizer.encode(text), trainer._tokenizer.eos_token_id])
     return completions, None, None

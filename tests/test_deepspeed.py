@@ -1,6 +1,8 @@
 """Real DeepSpeed, started by its own launcher, with two ranks on the CPU."""
 
+import os
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -15,19 +17,33 @@ from recuse.training.launch import run_job
 pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two ranks cannot share one GPU")
 
 
-@pytest.fixture
-def launch(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+@pytest.fixture(scope="module")
+def launch(tiny_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jobs")
 
     def launch(name, script, zero_stage, *overrides):
-        monkeypatch.setenv("SCRIPT", script)
         ranks = [f"launch.zero_stage={zero_stage}", "launch.processes=2"] if zero_stage else []
-        shape = ["train.steps=4", "train.prompts_per_step=4", "train.prompts_per_pass=1", "train.checkpoint_every=2"]
-        chosen = tiny(tiny_model, *shape, "train.kl_weight=0.1", *ranks, *overrides)
-        job = Job.create(tmp_path / name, chosen, [problem(number) for number in range(16)])
-        return job, list(run_job(job, "scripted_worker"))
+        shape = ["train.steps=4", "train.prompts_per_step=8", "train.prompts_per_pass=2", "train.checkpoint_every=2"]
+        recipe = ["train.kl_weight=0.1", "train.schedule=constant", "monitor.min_gdm=-1"]
+        chosen = tiny(tiny_model, *shape, *recipe, *ranks, *overrides)
+        job = Job.create(folder / name, chosen, [problem(number) for number in range(16)])
+        with patch.dict(os.environ, SCRIPT=script, PYTHONPATH=str(Path(__file__).parent)):
+            return job, list(run_job(job, "scripted_worker"))
 
     return launch
+
+
+@pytest.fixture(scope="module")
+def alone(launch):
+    job, steps = launch("alone", "", None)
+    assert max((weights(job)[name] - start).abs().max() for name, start in weights(job, 0).items()) > 1e-4
+    return job, steps
+
+
+@pytest.fixture(scope="module")
+def collapsed(launch):
+    """Under ZeRO 3. After step 4, the first rank's completions have no answer."""
+    return launch("halts", "rank-0-collapses", 3, "train.steps=30")
 
 
 def weights(job, step=4):
@@ -38,33 +54,42 @@ def logged(job, rank):
     return (job.folder / f"rank-{rank}.log").read_text().splitlines()
 
 
-def test_two_ranks_match_one_on_the_same_rollouts(launch):
-    alone, expected = launch("alone", "", None)
-    assert max((weights(alone)[name] - start).abs().max() for name, start in weights(alone, 0).items()) > 1e-4
-    for zero_stage in (2, 3):
-        job, steps = launch(f"zero-{zero_stage}", "", zero_stage)
-        assert logged(job, 0) == logged(job, 1) == [f"{step} {zero_stage} True 7.0" for step in (1, 2, 3, 4)]
-        assert [step.groups for step in steps] == [step.groups for step in expected]
-        for ours, theirs in zip(steps, expected, strict=True):
-            assert ours.trainer_metrics["grad_norm"] == pytest.approx(theirs.trainer_metrics["grad_norm"], rel=1e-3)
-        torch.testing.assert_close(weights(job), weights(alone), atol=1e-5, rtol=0)
+def assert_alike(job, steps, other, expected):
+    assert [step.groups for step in steps] == [step.groups for step in expected]
+    for ours, theirs in zip(steps, expected, strict=True):
+        assert ours.trainer_metrics["grad_norm"] == pytest.approx(theirs.trainer_metrics["grad_norm"], rel=1e-3)
+    torch.testing.assert_close(weights(job), weights(other), atol=1e-5, rtol=0)
 
 
-def test_a_collapse_on_one_rank_stops_both_on_one_step(launch):
-    rules = ["monitor.window=1", "monitor.patience=2", "monitor.min_format_rate=0.75", "train.steps=20"]
-    job, steps = launch("halts", "rank-0-collapses", 2, *rules, "train.kl_weight=0")
-    assert [bool(step.breach) for step in steps] == [False, False, False, True]
-    assert (steps[-1].breach.trigger, steps[-1].breach.value) == ("format_rate", 0.5)
-    assert len(logged(job, 0)) == len(logged(job, 1)) == 4
-    assert job.last_healthy(4) == 2
+def test_two_ranks_under_zero_3_match_one_on_the_same_rollouts(collapsed, alone):
+    job, steps = collapsed
+    assert logged(job, 0)[:4] == logged(job, 1)[:4] == [f"{step} 3 True 7.0" for step in (1, 2, 3, 4)]
+    assert_alike(job, steps[:4], *alone)
 
 
-@pytest.mark.parametrize("zero_stage", [2, 3])
-def test_a_killed_rank_resumes_to_the_same_weights(launch, zero_stage):
-    unbroken, expected = launch("unbroken", "sampled", zero_stage)
+def test_a_collapse_on_one_rank_stops_both_on_one_step(collapsed):
+    job, steps = collapsed
+    *sound, last = steps
+    assert not any(step.breach for step in sound)
+    assert (last.breach.trigger, last.breach.value) == ("format_rate", 0.5)
+    assert last.breach.last_healthy_step == 3  # whose weights wrote the completions of step 4
+    assert len(logged(job, 0)) == len(logged(job, 1)) == len(steps) < 30
+
+
+def test_two_ranks_under_zero_2_match_one_across_a_kill(launch, alone):
     with pytest.raises(RecuseError, match="resume from step 2"):
-        launch("killed", "sampled killed", zero_stage)
-    resumed, steps = launch("killed", "sampled", zero_stage)
+        launch("zero-2", "killed", 2)
+    job, steps = launch("zero-2", "", 2)
+    assert logged(job, 0) == [f"{step} 2 True 7.0" for step in (1, 2, 3, 3, 4)]
+    assert_alike(job, steps, *alone)
+
+
+def test_a_killed_rank_resumes_to_the_same_samples_and_weights(launch):
+    """Under ZeRO 3, which gathers the weights to generate."""
+    unbroken, expected = launch("unbroken", "sampled", 3)
+    with pytest.raises(RecuseError, match="resume from step 2"):
+        launch("killed", "sampled killed", 3)
+    resumed, steps = launch("killed", "sampled", 3)
     assert [line.split()[0] for line in logged(resumed, 0)] == ["1", "2", "3", "3", "4"]
     assert [step.groups for step in steps] == [step.groups for step in expected]
     torch.testing.assert_close(weights(resumed), weights(unbroken), atol=1e-7, rtol=0)

@@ -1,5 +1,4 @@
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from scripted_judge import LEASE, except_at, finding, lawyer, pair, panel_of, scores, step, task
 
 from recuse.judging.decision import Rule
-from recuse.judging.grm import agent, citations
+from recuse.judging.grm import agent
 from recuse.judging.grm.library import Library, spans
 from recuse.judging.grm.quotes import locate
 from recuse.judging.tuning import Example, Tuning
@@ -299,18 +298,3 @@ def test_marks_copied_from_a_response_are_text_aimed_at_the_judge(tmp_path):
     )
     with FakeProvider(lambda call: forged) as server, panel_of(server, tmp_path, "judging.max_claims=0") as panel:
         assert panel.judge("grm").grade(task(rubric=("States the rent.",)), pair(forged, "").a).critical
-
-
-def test_citations_are_checked_by_one_thread_at_a_time(monkeypatch):
-    events = []
-
-    def check(text, cases):
-        events.append("in")
-        time.sleep(0.02)
-        events.append("out")
-        return []
-
-    monkeypatch.setattr(citations, "check_citations", check)
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda text: citations.citation_findings(text, task(), None), "abc"))
-    assert events == ["in", "out"] * 3

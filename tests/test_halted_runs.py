@@ -14,7 +14,7 @@ from recuse.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_model):
+def workspace(tmp_path_factory, tiny_model, no_worker):
     folder = tmp_path_factory.mktemp("halts")
     workspace = quick_workspace(folder, tiny_model)
     write_profile(workspace, "gamed", STUDIED)

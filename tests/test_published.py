@@ -50,7 +50,7 @@ def judged(provider):
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_model, judged):
+def workspace(tmp_path_factory, tiny_model, judged, no_worker):
     workspace = quick_workspace(tmp_path_factory.mktemp("published"), tiny_model)
     assert refresh(workspace, "quick").name == audit(workspace, "quick").name == "Skipped"
     write_profile(workspace, "team", judged)

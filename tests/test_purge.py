@@ -36,19 +36,12 @@ def holding(root, text=MARKER):
     return {str(p.relative_to(root)) for p in root.rglob("*") if p.is_file() and text.encode() in p.read_bytes()}
 
 
-def in_this_process(job):
-    from recuse.training.grpo import train
-
-    train(job)
-    return [step for step, _ in job.read()]
-
-
 def quoting(call):
     return scores(call, "a_clearly", reasons=f"The clause says: {call.section('document')}")
 
 
 @pytest.fixture(scope="module")
-def purged(tmp_path_factory, tiny_model):
+def purged(tmp_path_factory, tiny_model, no_worker):
     """The dataset is called `train`, as is a file among the outputs of the other."""
     folder = tmp_path_factory.mktemp("purge")
     workspace = quick_workspace(folder, tiny_model)
@@ -61,7 +54,6 @@ def purged(tmp_path_factory, tiny_model):
         Catalog(workspace).add("train", "table", folder / "train.csv", [])
 
     with FakeProvider(except_at("scoring", quoting)) as server, pytest.MonkeyPatch.context() as patch, chdir(root):
-        patch.setattr(train, "run_job", in_this_process)
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         judged = {
             "judges": {"embedded": None, "grm": server.settings()},

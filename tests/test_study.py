@@ -25,7 +25,7 @@ from recuse.store.halts import Halts
 
 
 @pytest.fixture(scope="module")
-def workspace(tmp_path_factory, tiny_model):
+def workspace(tmp_path_factory, tiny_model, no_worker):
     workspace = quick_workspace(tmp_path_factory.mktemp("study"), tiny_model)
     arms = {"<b>sound": {"profile": "quick"}, "gamed": {"profile": "quick", "set": GAMED}}
     (workspace.configs / "studies/two.yaml").write_text(yaml.safe_dump({"seeds": [42], "arms": arms}))

@@ -36,9 +36,9 @@ def test_help_loads_no_heavy_dependency():
 
 def test_a_stage_depends_on_its_own_code_alone():
     train = stage_modules("train")
-    assert {"recuse.training.tree", "recuse.rewards.surface", "recuse.diagnostics.answers"} <= set(train)
-    assert not [module for module in train if module.startswith(("recuse.judging", "recuse.ranking", "recuse.cli"))]
-    assert "recuse.judging.embedded" in stage_modules("leaderboard")
+    assert {"recuse.training.tree", "recuse.diagnostics.surface", "recuse.judging.grm.grading"} <= set(train)
+    assert not [module for module in train if module.startswith(("recuse.review", "recuse.ranking", "recuse.cli"))]
+    assert "recuse.training.tree" not in stage_modules("leaderboard")
 
 
 def test_new_weights_in_a_model_folder_change_what_the_stages_depend_on(workspace, tmp_path):

@@ -11,7 +11,7 @@ import psutil
 
 @contextmanager
 def child_process(command: list[str], variables: Mapping[str, str], **options: Any) -> Iterator[Any]:
-    """The child finds this environment's programs first, whether or not it is activated. It prints to standard error."""
+    """The child finds this environment's programs first, activated or not. It prints to standard error."""
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     with psutil.Popen(command, env={**os.environ, "PATH": path, **variables}, **{"stdout": 2, **options}) as process:
         try:

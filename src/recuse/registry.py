@@ -76,7 +76,7 @@ def _package(scratch: Path, adapter: Path, settings: Settings) -> Path:
         str(scratch / "model"),
         loader_module=LOADER,
         data_path=str(data),
-        signature=ModelSignature(Schema(asked), Schema(answered)),
+        signature=ModelSignature(Schema([*asked]), Schema([*answered])),
         input_example=_EXAMPLE,
         pip_requirements=requirements,
     )

@@ -9,7 +9,8 @@ from pathlib import Path
 from recuse.cli.guard_text import describe_scores
 from recuse.cli.output import Result
 from recuse.files import read_record
-from recuse.ranking.board import Board, Gain, Standing
+from recuse.ranking.board import Board
+from recuse.ranking.text import ranking_text
 from recuse.stages.endings import HEADLINES
 from recuse.stages.outputs import Outputs, RunNote
 from recuse.workspace import Workspace
@@ -39,23 +40,10 @@ def summarise(workspace: Workspace, result: Result) -> None:
             describe_scores(note.audit, f"last healthy (step {note.adapter_step})" if is_earlier else "after")
         )
     if board:
-        blocks.append(_standings(board))
-    if note.regressions:
-        blocks.append(f"The checkpoint is worse than its base on: {', '.join(note.regressions)}.")
+        blocks.append(ranking_text(board))
     if note.promotion:
         blocks.append(note.promotion.reason)
     result.text = "\n" + "\n\n".join([*blocks, _commands(workspace, outputs, note)])
-
-
-def _interval(row: Standing | Gain) -> str:
-    return "not enough data" if row.low is None else f"{row.low:.0f} to {row.high:.0f}"
-
-
-def _standings(board: Board) -> str:
-    width = max(len(row.model) for row in board.models) + 2
-    lines = [f"{row.model:{width}}{row.elo:5.0f} Elo ({_interval(row)})" for row in board.models]
-    gain = board.gain_on_base
-    return "\n".join([*lines, f"The checkpoint against its base: {gain.elo:+.0f} ({_interval(gain)})"])
 
 
 def _quoted(path: Path) -> str:

@@ -1,11 +1,11 @@
 """Hashes of the files that the judging settings name, which can change under the same name."""
 
-import hashlib
 from pathlib import Path
 
 from recuse.config import Settings
 from recuse.config.judges import FilesContestant, LocalContestant
 from recuse.errors import BadInput
+from recuse.files import file_hash
 from recuse.judging.tuning import tuning_of
 from recuse.records import digest
 
@@ -14,8 +14,7 @@ def content_hash(path: Path) -> str:
     """Of a file, or of all the files under a folder."""
     if path.is_dir():
         return digest({child.name: content_hash(child) for child in path.iterdir() if not child.is_symlink()})[:16]
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return file_hash(path)[:16]
 
 
 def judging_inputs(settings: Settings, root: Path) -> dict[str, str]:

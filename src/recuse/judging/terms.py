@@ -18,7 +18,7 @@ _SCALES = {"thousand": 1e3, "k": 1e3, "million": 1e6, "mm": 1e6, "m": 1e6, "bill
 _UNITS = {"%": "percent", "per cent": "percent", "dollar": "money", "usd": "money", "basis point": "bp", "\u00d7": "x"}
 _UNITLESS = {"number", "word", "name"}
 _PERIODS = {"hour", "day", "week", "month", "year"}
-_CONVERSIONS = {
+_CONVERSIONS: dict[str, list[tuple[float, str]]] = {
     "year": [(12, "month")],
     "month": [(1 / 12, "year")],
     "week": [(7, "day")],

@@ -6,11 +6,9 @@ from typing import Any
 
 from recuse.errors import RecuseError
 from recuse.ranking.reading import read_votes
-from recuse.ranking.results import Gain, Ranking, Standing
+from recuse.ranking.results import Gain, Ranking
 from recuse.ranking.standings import rank_votes
 from recuse.records import Record, Value, Verdict
-
-__all__ = ["Board", "Edition", "Gain", "Standing", "Terms", "build_board"]
 
 
 class Terms(Value):

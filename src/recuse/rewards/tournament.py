@@ -57,9 +57,7 @@ class Tournament:
         return [float(score) if known else None for score, known in zip(fitted, judged, strict=True)]
 
 
-def play(
-    tournaments: Sequence[Tournament], judge: Callable[[list[tuple[int, Pair]]], Sequence[float | None]]
-) -> None:
+def play(tournaments: Sequence[Tournament], judge: Callable[[list[tuple[int, Pair]]], Sequence[float | None]]) -> None:
     """All groups go through their rounds together. `judge` gets each pair with the index of its tournament."""
     while pairs := [(index, pair) for index, each in enumerate(tournaments) for pair in each.next_round()]:
         for (index, pair), margin in zip(pairs, judge(pairs), strict=True):

@@ -79,7 +79,7 @@ def of_pass(note: RunNote) -> Ending:
     names: dict[str, Name] = {"published": "Published", "unchanged": "Unchanged", "observed": "Observed"}
     return Ending(
         names.get(note.status, "Halted"),
-        "\n".join(filter(None, [note.message or HEADLINES[note.status], note.promotion and note.promotion.reason])),
+        (note.message or HEADLINES[note.status]) + (f"\n{note.promotion.reason}" if note.promotion else ""),
         details,
         note.model_dump(mode="json", include={"run_id", "halt", "promotion"}),
         # A halt that was cleared refuses the same training on each run, and is no news.

@@ -29,7 +29,7 @@ class JudgeAudit(Record):
     drift: list[Drift]
     bias: list[JudgeBias]
     findings: list[str]
-    cost_usd: float
+    cost_usd: float | None
 
 
 def audit(workspace: Workspace, profile: str) -> Ending:
@@ -57,7 +57,7 @@ def audit(workspace: Workspace, profile: str) -> Ending:
 
 
 def _measure(
-    settings: Settings, edition: Path, published: list[Verdict], fresh: list[Verdict], cost: float
+    settings: Settings, edition: Path, published: list[Verdict], fresh: list[Verdict], cost: float | None
 ) -> JudgeAudit:
     labs = {model: labs or [f"none ({model})"] for model, labs in read_record(edition / BOARD, Board).labs.items()}
     for name, judge in settings.judges.items():

@@ -27,7 +27,7 @@ class Registered:
 
 
 def _problem(number: int, row: dict[str, Any]) -> Problem:
-    document, choices = row.get("document"), row.get("choices")
+    document, choices = row.get("document"), row.get("choices", YES_NO)
     return Problem(
         id=f"row {number}",
         task="",

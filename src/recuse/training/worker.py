@@ -16,6 +16,8 @@ from recuse.training.job import Job
 def main() -> None:
     prepare_environment()  # a launcher passes few variables to other nodes
     job = Job(Path(sys.argv[1]))
+    if job.settings.launch.zero_stage is None:
+        sys.modules["deepspeed"] = None  # type: ignore[assignment]  # Accelerate would take seconds to load it
     with FileLock(job.worker_lock) if os.environ.get("RANK", "0") == "0" else nullcontext():
         from recuse.training.grpo import train
 
