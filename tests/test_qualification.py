@@ -33,7 +33,7 @@ def perfect(a, b):
 
 
 def measure(rule, responses=RESPONSES, **settings):
-    return qualify(Scripted(rule), PROBLEMS, responses, QualificationSettings(**settings), workers=2)
+    return qualify(Scripted(rule), PROBLEMS, responses, QualificationSettings(**settings))
 
 
 def plant(fault, text=MEMO, task=MATTER, seed=0):

@@ -12,6 +12,7 @@ from recuse import rank
 from recuse.errors import BadInput, RecuseError
 from recuse.ranking import likelihood
 from recuse.ranking.bradley_terry import ELO_PER_LOGIT, fit_ratings
+from recuse.ranking.text import ranking_text
 
 
 def random_table(seed, size=600, models=6, tasks=15):
@@ -64,6 +65,7 @@ def test_models_that_are_not_linked_are_not_compared():
         ("w", 1, 1), ("v", 1, 2), ("x", 2, 1), ("y", 2, 2),
     ]  # fmt: skip
     assert ranking.checkpoints[0].gain is None
+    assert "[group" not in ranking_text(ranking.model_copy(update={"by_margin": ranking.models}))
     assert gap(ranking.models) == gap(rank(votes("aab")).models)
 
 

@@ -11,7 +11,6 @@ from support import invoke
 from recuse.files import write_records
 from recuse.records import Halt
 from recuse.stages.outputs import Outputs
-from recuse.store.database import reading
 from recuse.store.halts import Halts
 from recuse.store.matchups import load_matchup, matchup_id
 from recuse.store.verdicts import Verdicts
@@ -51,8 +50,8 @@ def test_threads_store_verdicts_and_each_text_once(tmp_path):
         list(pool.map(lambda c: Verdicts(site.database).put(c.b.text, verdict_on(c), c), comparisons * 2))
     assert rows(site, "SELECT count(*) FROM verdicts") == [(24,)]
     assert rows(site, "SELECT count(*) FROM texts") == [(24 + 3,)]  # the problem, its document and the shared response
-    with reading(site.database) as connection:
-        assert load_matchup(connection, matchup_id(comparisons[5].swap())) == comparisons[5]
+    for comparison in (comparisons[5], comparisons[5].swap()):
+        assert load_matchup(site.database, matchup_id(comparison), comparison.a.model) == comparison
 
 
 def test_only_a_hash_of_a_secret_is_stored(tmp_path):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from recuse.cli.output import Assignments, Json, command
+from recuse.terminal import aligned
 
 
 def doctor(
@@ -27,11 +28,11 @@ def doctor(
         from recuse.doctor.visit import examine
 
         checks = list(examine(court, max_cost if live else None))
-        counts, width = Counter(check.status for check in checks), max(len(check.name) for check in checks)
-        lines = []
+        counts = Counter(check.status for check in checks)
+        rows: list[tuple[str, str, str]] = []
         for check in checks:
-            lines.append(f"{check.status:8} {check.name:{width}}  {check.detail}")
-            lines += [f"{'':8} {'':{width}}  Fix: {check.fix}"] if check.fix else []
-        result.text = "\n".join([*lines, "", f"Failed: {counts['failed']}. Warnings: {counts['warning']}."])
+            rows.append((check.status, check.name, check.detail))
+            rows += [("", "", f"Fix: {check.fix}")] if check.fix else []
+        result.text = f"{aligned(rows)}\n\nFailed: {counts['failed']}. Warnings: {counts['warning']}."
         result.data = {"ok": not counts["failed"], "checks": [check.model_dump() for check in checks]}
         result.exit_status = 1 if counts["failed"] else 0

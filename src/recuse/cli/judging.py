@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recuse.cli.output import Json, Result, command
+from recuse.cli.output import Assignments, Json, Result, command
 from recuse.errors import RecuseError
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Profile = Annotated[str | None, typer.Option(help="The profile with the judges. By default, the last one run.")]
-Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting.")]
 _JUDGE = "A judge of the profile, or PROVIDER:MODEL."
 
 
@@ -27,7 +26,7 @@ def compare(
     documents: Annotated[Path | None, typer.Option(metavar="DIR", help="Sources to check claims against.")] = None,
     judge: Annotated[str | None, typer.Option(metavar="NAME", help=_JUDGE)] = None,
     profile: Profile = None,
-    overrides: Overrides = None,
+    overrides: Assignments = None,
     full: Annotated[bool, typer.Option("--full", help="Show every criterion and finding.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -54,7 +53,7 @@ def judge_all(
         Path | None, typer.Option(metavar="DIR", help="For verdicts.jsonl and, outside a workspace, stored work.")
     ] = None,
     profile: Profile = None,
-    overrides: Overrides = None,
+    overrides: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Judge every pair of responses to each task. A rerun pays for nothing twice."""
@@ -86,7 +85,7 @@ def judge_all(
         reused, flipped = len(verdicts) - len(matches.finished), sum(verdict.flipped for verdict in verdicts)
         result.data |= {"failures": causes, "reused": reused, "flipped": flipped, "verdicts": str(path)}
         result.text = (
-            f"Judged {len(verdicts) - failed:,} match-ups ({reused:,} were stored, {flipped:,} flipped with the order) "
+            f"Judged {len(verdicts) - failed:,} match-ups ({reused:,} reused, {flipped:,} flipped with the order) "
             f"for {dollars(panel.budget.spent)}. " + f"{failed:,} failed: run again to retry them. " * bool(failed)
         ).strip() + f"\nRank them with: recuse rank {shlex.quote(str(path))}"
 
@@ -104,8 +103,9 @@ def _show_estimates(result: Result, estimates: list["Estimate"]) -> None:
     result.data = {"judged": 0, "failed": 0, "cost_usd": total, "dry_run": True, "matchups": count}
     result.data["judges"] = [estimate.model_dump() for estimate in estimates]
     lines = [
-        f"{e.judge}: {e.matchups:,} match-ups, about {e.calls:,} calls with {e.input_tokens:,} tokens in and "
-        f"{e.output_tokens:,} out, {dollars(e.cost_usd)}"
+        f"{e.judge}: {e.matchups:,} match-ups, "
+        + f"about {e.calls:,} calls with {e.input_tokens:,} tokens in and {e.output_tokens:,} out, " * bool(e.calls)
+        + dollars(e.cost_usd)
         for e in estimates
     ]
     result.text = "\n".join([*lines, f"Estimate: {dollars(total)} for {count:,} match-ups. Nothing was sent."])

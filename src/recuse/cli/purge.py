@@ -6,6 +6,7 @@ import typer
 
 from recuse.cli.output import Json, command
 from recuse.errors import BadInput
+from recuse.terminal import aligned
 
 if TYPE_CHECKING:
     from recuse.purge.plan import Plan
@@ -43,10 +44,9 @@ def purge(
 
 
 def _preview(dataset: str, plan: "Plan", copies: list[str]) -> str:
-    width = max((len(removal.store) for removal in plan.removals), default=0)
-    going = [f"  {removal.store:{width}}  {removal.what}" for removal in plan.removals] or ["  nothing more"]
+    going = aligned(("", removal.store, removal.what) for removal in plan.removals) or "  nothing more"
     reach = ["It cannot reach:", *(f"  {copy}" for copy in copies)]
-    return "\n".join([f"Purging {dataset} removes, for good:", *going, "", *reach, ""])
+    return "\n".join([f"Purging {dataset} removes, for good:", going, "", *reach, ""])
 
 
 def _confirm(dataset: str) -> None:

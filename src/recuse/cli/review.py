@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from recuse.cli.judging import Overrides, Profile
-from recuse.cli.output import Json, Result, command
+from recuse.cli.judging import Profile
+from recuse.cli.output import Assignments, Json, Result, command
 from recuse.cli.tuning import find_site, tune
 from recuse.errors import BadInput
 
@@ -37,7 +37,7 @@ def serve(
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="By default, 8765.")] = None,
     host: Annotated[str, typer.Option(help="The IP address to listen on.")] = "127.0.0.1",
     profile: Profile = None,
-    overrides: Overrides = None,
+    overrides: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Serve the web app in which lawyers review the judges, or manage its reviewers."""
@@ -204,7 +204,7 @@ def study(
     sort: Annotated[bool, typer.Option("--sort", help="First sort the disagreements, with a local model.")] = False,
     judge: Annotated[str | None, typer.Option(metavar="NAME", help="Sort them with this API judge.")] = None,
     profile: Profile = None,
-    overrides: Overrides = None,
+    overrides: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Print the study's main figures. With --json, all that the study page shows."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recuse.cli.judging import Overrides, Profile
-from recuse.cli.output import Json, command
+from recuse.cli.judging import Profile
+from recuse.cli.output import Assignments, Json, command
 from recuse.errors import BadInput
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def tune(
     guidance: Annotated[bool, typer.Option(help="Draft and try guidance for API judges, which costs calls.")] = True,
     adopt: Annotated[bool, typer.Option(help="Adopt a version that agrees better.")] = True,
     profile: Profile = None,
-    overrides: Overrides = None,
+    overrides: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Improve the judges from lawyers' reviews. A version is adopted only if it agrees better on held-out tasks."""

@@ -14,7 +14,7 @@ from recuse.config.providers import Endpoint
 from recuse.doctor.checks import Check, attempt, failed, ok, warning
 from recuse.errors import BadInput
 from recuse.hardware import device_names
-from recuse.providers.clients import key_variable
+from recuse.providers.clients import could_be_key, key_variable
 from recuse.store.server import VARIABLE
 from recuse.training.preflight import check_devices, check_memory
 from recuse.workspace import Workspace
@@ -48,7 +48,7 @@ def keys(settings: Settings) -> Iterator[Check]:
 
 def _key(variable: str, needed_by: str, block: str | None) -> Check:
     value = os.environ.get(variable, "").strip()
-    if value and value.isascii() and value.isprintable():
+    if could_be_key(value):
         return ok(variable, f"set, for {needed_by}")
     fix = f"export {variable}=KEY"
     if value:

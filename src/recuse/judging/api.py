@@ -12,7 +12,7 @@ from recuse.data.lab import read_deliverables
 from recuse.errors import BadInput
 from recuse.judging.court import Court
 from recuse.judging.inputs import documents_at, read_responses, read_task, read_tasks
-from recuse.judging.matches import Matches, Matchup, decide
+from recuse.judging.matches import Matches, Matchup, judge_and_store
 from recuse.judging.panel import Panel
 from recuse.judging.recusal import Bench
 from recuse.records import Comparison, Problem, Response, Verdict
@@ -49,7 +49,7 @@ def compare(
         comparison = Comparison(problem=problem, a=first, b=second)
         if stored := store.get(key := verdict_key(panel.judge(name), comparison)):
             return stored.model_copy(update={"cost_usd": 0.0})
-        return decide(panel.judge(name), comparison, store, key)
+        return judge_and_store(panel.judge(name), comparison, store, key)
 
 
 @contextmanager
@@ -64,6 +64,8 @@ def open_matches(
     matchups = [(p.id, x, y) for p in problems for x, y in combinations(sorted(models[p.id]), 2)]
     if not matchups:
         raise BadInput(f"{responses} has no two models' responses to the same task of {tasks}.")
+    if alone := [problem.task for problem in problems if len(models[problem.id]) == 1]:
+        logger.warning("Tasks with only one response, and so no match-up: %d, such as %s.", len(alone), alone[0])
     names = sorted({model for _, *pair in matchups for model in pair})
     ids = {name: getattr(court.settings.contestants.get(name), "model", name) for name in names}
     # The embedded judge writes nothing, so it has no style of its own to favour in a model of unknown origin.

@@ -12,7 +12,6 @@ from recuse.judging.grm.brief import brief_of
 from recuse.judging.panel import Panel
 from recuse.judging.workers import Job, run_jobs
 from recuse.prompts import conversation
-from recuse.providers.line import check_permitted
 from recuse.providers.messages import CallFailed, Part, Prompt
 from recuse.records import Problem, Response, digest
 
@@ -28,8 +27,7 @@ class _Answer(BaseModel):
 
 def api_responses(name: str, endpoint: Endpoint, problems: Sequence[Problem], panel: Panel) -> list[Response]:
     """Each is stored as it arrives. A call that fails gives no response, and so no loss."""
-    for problem in problems:
-        check_permitted(endpoint, problem.providers, problem.id)
+    panel.clear(endpoint, problems)
 
     def respond(problem: Problem) -> Response | CallFailed:
         try:

@@ -4,12 +4,10 @@ import random
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 
-from recuse.config.providers import Endpoint
 from recuse.diagnostics.intervals import wilson
 from recuse.judging.matches import failures
 from recuse.judging.panel import Panel
 from recuse.judging.workers import Job, run_jobs
-from recuse.providers.line import check_permitted
 from recuse.records import Comparison, Problem, Response, Value, Verdict
 
 
@@ -40,12 +38,10 @@ def replay(
     sample = sorted(islice(dict.fromkeys(map(_sitting, filter(None, in_turn))), count))
     by_id, by_model = {p.id: p for p in problems}, {(r.problem_id, r.model): r for r in responses}
     comparisons = [Comparison(problem=by_id[key], a=by_model[key, a], b=by_model[key, b]) for key, a, b in sample]
-    jobs = []
+    jobs: list[Job[Verdict]] = []
     for name, entry in panel.settings.judges.items():
-        for comparison in comparisons:
-            if isinstance(entry, Endpoint):
-                check_permitted(entry, comparison.problem.providers, comparison.problem.id)
-            jobs.append(Job(name, panel.workers(name), panel.judge(name).compare, comparison))
+        panel.clear(entry, (comparison.problem for comparison in comparisons))
+        jobs += [Job(name, panel.workers(name), panel.judge(name).compare, comparison) for comparison in comparisons]
     verdicts = run_jobs("auditing", "match", jobs, panel.budget)
     failures(verdicts)
     return verdicts

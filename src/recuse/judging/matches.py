@@ -99,7 +99,7 @@ class Matches:
         with self._panel.work.claim(entry.key) as is_mine:
             if (stored := self._store.get(entry.key)) or not is_mine:
                 return stored
-            verdict = decide(entry.judge, entry.comparison, self._store, entry.key)
+            verdict = judge_and_store(entry.judge, entry.comparison, self._store, entry.key)
         self.finished.append(verdict)
         return verdict
 
@@ -110,7 +110,7 @@ class Matches:
         return verdict
 
 
-def decide(judge: Judge, comparison: Comparison, store: Verdicts, key: str) -> Verdict:
+def judge_and_store(judge: Judge, comparison: Comparison, store: Verdicts, key: str) -> Verdict:
     verdict = judge.compare(comparison).model_copy(update={"matchup": matchup_id(comparison)})
     if verdict.outcome != "failed":
         store.put(key, verdict, comparison)

@@ -2,10 +2,11 @@
 
 import logging
 import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from sqlalchemy import Engine
 
@@ -21,12 +22,17 @@ from recuse.judging.grm.servers import Servers
 from recuse.judging.grm.sources import Sources
 from recuse.judging.recusal import labs_of
 from recuse.judging.tuning import Tuning, tuning_of
+from recuse.judging.workers import Job, run_jobs
 from recuse.providers.budget import Budget
 from recuse.providers.chat import SEARCHING_PROVIDERS, Chat
-from recuse.records import Judge
+from recuse.providers.line import check_permitted
+from recuse.records import Judge, Problem
 from recuse.store.work import Work
 
 logger = logging.getLogger(__name__)
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 WORKERS_PER_CALL = 4
 """Most match-ups wait on a rubric or a fact-check that another is making, so more are open than calls are allowed."""
@@ -69,6 +75,18 @@ class Panel:
             if endpoint not in self._chats:
                 self._chats[endpoint] = Chat(endpoint, self.budget)
             return self._chats[endpoint]
+
+    def clear(self, entry: object, problems: Iterable[Problem]) -> None:
+        """For a judge or contestant behind an API, a forbidden provider or a missing key raises before any call."""
+        if isinstance(entry, Endpoint):
+            for problem in problems:
+                check_permitted(entry, problem.providers, problem.id)
+            self.chat(entry).line.connect()
+
+    def run(self, name: str, description: str | None, call: Callable[[A], T], arguments: Iterable[A]) -> list[T]:
+        """`call` on each argument, as many at once as the judge takes."""
+        jobs = [Job(name, self.workers(name), call, argument) for argument in arguments]
+        return run_jobs(description, "match", jobs, self.budget)
 
     def workers(self, name: str) -> int:
         """How many match-ups to give a judge at once."""

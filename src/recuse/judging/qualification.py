@@ -2,8 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from typing import Literal, NamedTuple
@@ -67,11 +66,10 @@ def qualify(
     problems: Sequence[Problem],
     responses: Sequence[Response],
     settings: QualificationSettings,
-    workers: int = 1,
+    run: Callable[[Callable[[Comparison], Verdict], list[Comparison]], Iterable[Verdict]] = map,
 ) -> Qualification:
     pairs = planted_pairs(problems, responses, settings)
-    with ThreadPoolExecutor(workers) as pool:
-        verdicts = list(pool.map(judge.compare, [pair.comparison for pair in pairs]))
+    verdicts = run(judge.compare, [pair.comparison for pair in pairs])
     results = [(pair.fault, _result(pair, verdict)) for pair, verdict in zip(pairs, verdicts, strict=True)]
 
     def tally(*faults: Fault) -> Tally:

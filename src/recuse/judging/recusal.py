@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from recuse import adapters
 from recuse.config import Settings
 from recuse.errors import BadInput
+from recuse.judging.lots import lot
 from recuse.records import digest
 from recuse.workspace import Workspace
 
@@ -131,7 +132,7 @@ class Bench:
         """One judge, or two. Each draws its own lot, so a new judge moves only the match-ups that it takes."""
         match = (self.seed, problem_id, sorted([model_a, model_b]))
         drawn = sorted(self._free[frozenset([model_a, model_b])], key=lambda judge: digest(*match, judge))
-        doubled = int(digest(*match)[:8], 16) < self._settings.rating.double_judged * 16**8
+        doubled = lot(*match) < self._settings.rating.double_judged
         return drawn[: 1 + doubled]
 
     def grader(self, model_a: str, model_b: str) -> str:

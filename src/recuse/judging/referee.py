@@ -4,10 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from recuse.config.providers import Endpoint
 from recuse.judging.panel import Panel
-from recuse.judging.workers import Job, run_jobs
-from recuse.providers.line import check_permitted
 from recuse.records import Comparison, Grade, Problem, Response, Verdict
 
 T = TypeVar("T", Grade, Verdict)
@@ -25,11 +22,7 @@ class PanelReferee:
     last_failure: str = ""
 
     def check(self, problems: Sequence[Problem]) -> None:
-        """A forbidden provider or a missing key stops the run before its first step."""
-        if isinstance(endpoint := self.panel.settings.judges[self.name], Endpoint):
-            for problem in problems:
-                check_permitted(endpoint, problem.providers, problem.id)
-            self.panel.chat(endpoint).line.connect()
+        self.panel.clear(self.panel.settings.judges[self.name], problems)
 
     def grade(self, work: Sequence[tuple[Problem, Response]]) -> list[Grade]:
         return self._run(lambda pair: self.panel.judge(self.name).grade(_blind(pair[0]), pair[1]), work)
@@ -39,7 +32,6 @@ class PanelReferee:
         return self._run(lambda comparison: self.panel.judge(self.name).compare(comparison), blind)
 
     def _run(self, call: Callable[[Any], T], arguments: Sequence[Any]) -> list[T]:
-        jobs = [Job(self.name, self.panel.workers(self.name), call, argument) for argument in arguments]
-        results = run_jobs(None, "call", jobs, self.panel.budget)
+        results = self.panel.run(self.name, None, call, arguments)
         self.last_failure = next((result.failure for result in results if result.failure), self.last_failure)
         return results

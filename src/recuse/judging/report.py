@@ -95,7 +95,7 @@ def _point(criterion: Criterion) -> str:
 def _facts(verdict: Verdict, full: bool) -> list[str]:
     if not verdict.findings:
         return ["Fact-check", "  No claim was checked against a source."]
-    lines = ["Fact-check"]
+    lines = ["Fact-check of statements and citations"]
     for side in "ab":
         counts = Counter(finding.status for finding in verdict.findings if finding.side == side)
         tally = ", ".join(f"{counts[status]} {status}" for status in ("supported", "contradicted", "unverifiable"))

@@ -26,12 +26,16 @@ def key_variable(endpoint: Endpoint) -> str | None:
     return endpoint.api_key_variable or _KEY_VARIABLES.get(endpoint.provider)
 
 
+def could_be_key(text: str) -> bool:
+    """The HTTP client would quote an illegal header, and with it the key, in its error."""
+    return bool(text) and text.isascii() and text.isprintable()
+
+
 def api_key(endpoint: Endpoint) -> str | None:
     if (variable := key_variable(endpoint)) is None:
         return None
     key = os.environ.get(variable, "").strip()
-    # The HTTP client would quote an illegal header, and with it the key, in its error.
-    if not (key and key.isascii() and key.isprintable()):
+    if not could_be_key(key):
         raise BadInput(f"{endpoint.model} needs a key for {endpoint.provider}. Put one in the variable {variable}.")
     return key
 

@@ -6,6 +6,7 @@ from typing import Any
 from recuse.ranking.agreement import Agreement, Change, PanelAgreement
 from recuse.ranking.bias import Bias, JudgeBias, Lift
 from recuse.ranking.results import Gain, Ranking, Standing
+from recuse.terminal import aligned, printable
 
 MAX_PAIRS = 30
 _FAVOUR = {
@@ -21,16 +22,8 @@ _COEFFICIENTS = {
 }
 
 
-def _table(rows: Sequence[Sequence[object]]) -> str:
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
 def _joined(*blocks: str) -> str:
-    """Names come from anyone's file, and must not steer the terminal."""
-    text = "\n\n".join(filter(None, blocks))
-    return "".join(c if c == "\n" or c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
+    return printable("\n\n".join(filter(None, blocks)))
 
 
 def _ranged(value: float | None, low: float | None, high: float | None, form: str) -> str:
@@ -47,8 +40,9 @@ def _elo(row: Standing | Gain) -> str:
     return _ranged(row.elo, row.low, row.high, "+.0f" if isinstance(row, Gain) else ".0f")
 
 
-def _marked(row: Standing | None) -> str:
-    return f"{row.elo:.0f}{'*' * row.one_sided}{f' [group {row.group}]' * (row.group > 1)}" if row else ""
+def _marked(row: Standing | None, group: int = 1) -> str:
+    """`group` is the one that goes without saying."""
+    return f"{row.elo:.0f}{'*' * row.one_sided}{f' [group {row.group}]' * (row.group != group)}" if row else ""
 
 
 def ranking_text(ranking: Ranking) -> str:
@@ -64,13 +58,15 @@ def _groups(ranking: Ranking) -> list[str]:
         rows: list[Sequence[object]] = [["rank", "model", "Elo (95%)", *others, "won", "lost", "tied", "both bad"]]
         for row in (row for row in ranking.models if row.group == group):
             ranks = "-".join(map(str, sorted({row.best_rank, row.worst_rank})))
-            ratings = [_elo(row) + "*" * row.one_sided, *(_marked(o.get(row.model)) for o in others.values())]
+            ratings = [_elo(row) + "*" * row.one_sided, *(_marked(o.get(row.model), group) for o in others.values())]
             rows.append([ranks, row.model, *ratings, row.wins, row.losses, row.ties, row.both_bad])
-        blocks.append(f"Group {group}\n" * (len(ranking.groups) > 1) + _table(rows))
+        blocks.append(f"Group {group}\n" * (len(ranking.groups) > 1) + aligned(rows))
     if len(blocks) > 1:
         blocks.append("No games link the groups. Ratings and ranks compare only within one.")
     if any(row.one_sided for rows in (ranking.models, *ranking.axes.values()) for row in rows):
-        blocks.append("* A perfect record, won or lost, leaves this rating to the prior.")
+        blocks.append("* Alone or with others, it won or lost every game with the rest, so the prior sets the gap.")
+    if any(row.low is None for row in ranking.models):
+        blocks.append("An interval needs votes on at least two tasks, not all of them ties.")
     return blocks
 
 
@@ -78,7 +74,7 @@ def _axes(ranking: Ranking) -> str:
     axes = [{row.model: row for row in rows} for rows in ranking.axes.values()]
     models = dict.fromkeys([*(row.model for row in ranking.models), *(model for axis in axes for model in axis)])
     rows = [[model, *(_marked(axis.get(model)) for axis in axes)] for model in models]
-    return _table([["by axis", *ranking.axes], *rows]) if axes else ""
+    return aligned([["by axis", *ranking.axes], *rows]) if axes else ""
 
 
 def _progress(ranking: Ranking) -> str:
@@ -116,11 +112,11 @@ def agreement_text(result: Agreement) -> str:
         for row in result.judges
     ]
     return _joined(
-        _table(overall),
+        aligned(overall),
         result.reason or "",
-        _table([["raters", "shared", "Cohen's kappa", "raw agreement"], *pairs]) if pairs else "",
+        aligned([["raters", "shared", "Cohen's kappa", "raw agreement"], *pairs]) if pairs else "",
         f"These are the {MAX_PAIRS} pairs that share most. --json has all." * (len(result.pairs) > MAX_PAIRS),
-        _table([["judge", "match-ups", "kappa when added", "raw agreement in another's place"], *judges])
+        aligned([["judge", "match-ups", "kappa when added", "raw agreement in another's place"], *judges])
         if judges
         else "",
         *(f"The votes of {pool or 'unnamed raters'} are taken as those of several people." for pool in result.pools),
@@ -153,4 +149,4 @@ def _judge(judge: JudgeBias) -> str:
     for title, lift in lifts.items():
         rows.append([f"  {title}", _ranged(lift.lift, lift.low, lift.high, "+.3f"), f"{lift.matchups:,} match-ups"])
     verdict = _FAVOUR[judge.favours_own_lab]
-    return f"{judge.judge} ({', '.join(judge.labs)}), {judge.votes:,} votes.{verdict}\n{_table(rows)}"
+    return f"{judge.judge} ({', '.join(judge.labs)}), {judge.votes:,} votes.{verdict}\n{aligned(rows)}"

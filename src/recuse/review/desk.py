@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from markupsafe import Markup
-from sqlalchemy import Engine, bindparam, select
+from sqlalchemy import Engine
 
 from recuse.errors import BadInput
 from recuse.prompts import format_request
@@ -17,9 +17,8 @@ from recuse.store.answers import Answers
 from recuse.store.database import reading
 from recuse.store.matchups import load_matchup, load_texts
 from recuse.store.queue import Assignment
-from recuse.store.verdicts import VERDICTS
+from recuse.store.verdicts import Verdicts
 
-_VERDICT = select(VERDICTS.c.record).where(VERDICTS.c.key == bindparam("key"))
 _CODES = ("outcome", "status", "side", "axis", "unassessed_axes")
 _rendered = lru_cache(maxsize=128)(render)
 
@@ -52,16 +51,15 @@ def readable(slug: str) -> str:
 
 
 def verdict_of(engine: Engine, assignment: Assignment) -> Verdict:
-    with reading(engine) as connection:
-        return Verdict.model_validate_json(connection.execute(_VERDICT, {"key": assignment.verdict}).scalar_one())
+    verdict = Verdicts(engine).get(assignment.verdict)
+    assert verdict, "a verdict outlasts its assignments"
+    return verdict
 
 
 def lay_out(engine: Engine, assignment: Assignment) -> Desk:
     verdict = verdict_of(engine, assignment)
-    with reading(engine) as connection:
-        comparison = load_matchup(connection, assignment.matchup, sources=False)
-    if (comparison.a.model == verdict.model_a) == assignment.swapped:
-        comparison = comparison.swap()
+    first = verdict.model_b if assignment.swapped else verdict.model_a
+    comparison = load_matchup(engine, assignment.matchup, first, sources=False)
     problem, mask = comparison.problem, Mask(comparison)
     responses = {"a": comparison.a, "b": comparison.b}
     return Desk(

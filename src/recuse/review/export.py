@@ -15,7 +15,6 @@ from openpyxl.styles import Font
 from recuse.errors import BadInput
 from recuse.prompts import conversation
 from recuse.review.site import Site
-from recuse.store.database import reading
 from recuse.store.matchups import load_matchup
 from recuse.store.reviewers import Mode
 from recuse.store.reviews import Reviewed, read_reviews
@@ -54,9 +53,8 @@ def _preferences(site: Site, reviews: Sequence[Reviewed]) -> Iterator[Row]:
         wins = Counter(r.models[r.answers.outcome == "b"] for r in voters if r.outcome in ("a", "b"))
         if not (winner := next((model for model in wins if wins[model] > len(voters) / 2), None)):
             continue
-        with reading(site.database) as connection:
-            comparison = load_matchup(connection, matchup)
-        chosen, rejected = sorted([comparison.a, comparison.b], key=lambda response: response.model != winner)
+        comparison = load_matchup(site.database, matchup, winner)
+        chosen, rejected = comparison.a, comparison.b
         if chosen.text != rejected.text:
             yield {
                 "prompt": conversation(comparison.problem, worked_examples=False),

@@ -4,15 +4,14 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import Engine, select
+from sqlalchemy import Engine
 
 from recuse.data.datasets import read_problems
 from recuse.files import read_records
 from recuse.records import Comparison, Response, Verdict, digest
 from recuse.review.intake import BATCH
-from recuse.store.database import reading
 from recuse.store.matchups import matchup_id
-from recuse.store.verdicts import VERDICTS, Verdicts
+from recuse.store.verdicts import Verdicts
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +46,4 @@ def _key(verdict: Verdict) -> str:
 
 
 def _is_stored(engine: Engine, verdict: Verdict) -> bool:
-    with reading(engine) as connection:
-        records = connection.scalars(select(VERDICTS.c.record).where(VERDICTS.c.matchup == (verdict.matchup or "")))
-        return any(_key(Verdict.model_validate_json(record)) == _key(verdict) for record in records.all())
+    return _key(verdict) in map(_key, Verdicts(engine).on(verdict.matchup or ""))

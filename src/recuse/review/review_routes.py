@@ -16,7 +16,7 @@ from recuse.review.queue import next_assignment
 from recuse.review.site import Site
 from recuse.store.answers import Answers
 from recuse.store.database import reading
-from recuse.store.matchups import outlines
+from recuse.store.matchups import outline_problem, outlines
 from recuse.store.queue import ASSIGNMENTS, Assignment, find_assignment, release
 from recuse.store.reviewers import Reviewer
 from recuse.store.reviews import is_unblinded, last_answers, save_draft, save_review
@@ -67,9 +67,7 @@ def review_routes(site: Site, background: Background) -> APIRouter:
 
     @router.get("/review/{key}/sources/{number}")
     def source(key: str, number: int, reviewer: SignedIn) -> Response:
-        matchup = own(reviewer, key).matchup
-        with reading(engine) as connection:
-            problem = outlines(connection, [matchup])[matchup].problem
+        problem = outline_problem(engine, own(reviewer, key).matchup)
         if not 0 <= number < len(problem.documents):
             raise HTTPException(404, "The task has no such document.")
         return HTMLResponse(desk.source(engine, problem, number))

@@ -14,8 +14,8 @@ from recuse.judging.workers import Job, run_jobs
 from recuse.providers.messages import CallFailed, Part, Prompt, fenced, permits
 from recuse.review.disputes import Dispute, find_disputes
 from recuse.review.site import Site
-from recuse.store.database import PAGE_ROWS, reading
-from recuse.store.matchups import outlines
+from recuse.store.database import PAGE_ROWS
+from recuse.store.matchups import outline_problem
 from recuse.store.reviews import read_reviews
 from recuse.store.sortings import Kind, Sorting, put_sortings, read_sortings
 
@@ -83,8 +83,7 @@ def by_similarity(pairs: Sequence[tuple[str, str]], model: str) -> list[Sorting]
 
 
 def _by_judge(site: Site, panel: Panel, endpoint: GrmJudgeSettings, dispute: Dispute) -> bool:
-    with reading(site.database) as connection:
-        problem = outlines(connection, [dispute.matchup])[dispute.matchup].problem
+    problem = outline_problem(site.database, dispute.matchup)
     if not permits(problem.providers, endpoint.destination):
         logger.warning("Reasons about %s may not be sent to %s.", problem.id, endpoint.destination)
         return False

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from recuse.judging.decision import Rule
+from recuse.judging.lots import lot
 from recuse.records import Outcome, Value, digest
 from recuse.review.fitting import Case, decide, fit_rule
 from recuse.store.reviewers import Mode
@@ -46,7 +47,7 @@ class Trial(Value):
 
 def is_held_out(task: str) -> bool:
     """For changes that cost calls to try. A task stays on its side as reviews come in."""
-    return int(digest("held out", task)[:8], 16) / 16**8 < HELD_OUT_SHARE
+    return lot("held out", task) < HELD_OUT_SHARE
 
 
 def try_refitting(cases: Sequence[Case], present: Rule, confidence: float) -> Trial:

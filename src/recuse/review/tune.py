@@ -8,23 +8,19 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import select
-
 from recuse.config.judges import GrmJudgeSettings
 from recuse.formats.tables import column_key
 from recuse.judging.panel import Panel
 from recuse.judging.tuning import Tuning, tuning_of, tuning_path
-from recuse.judging.workers import Job, run_jobs
 from recuse.providers.messages import permits
-from recuse.records import Comparison, Outcome, Value, Verdict
+from recuse.records import Outcome, Value, Verdict
 from recuse.review.fitting import Case, decide, fit_rule
 from recuse.review.guidance import MAX_CORRECTIONS, draft_guidance, is_correction
 from recuse.review.site import Site
 from recuse.review.trial import Attempt, Trial, is_held_out, try_refitting, weigh
-from recuse.store.database import reading
-from recuse.store.matchups import load_matchup, outlines
+from recuse.store.matchups import load_matchup, outline_problem
 from recuse.store.reviews import Reviewed, other_side
-from recuse.store.verdicts import VERDICTS
+from recuse.store.verdicts import Verdicts
 
 logger = logging.getLogger(__name__)
 
@@ -112,24 +108,15 @@ class Tuner:
 
     def _case(self, reviewed: Reviewed) -> Case | None:
         """The review against this judge's latest verdict on the match-up, whichever verdict was shown."""
-        query = select(VERDICTS.c.record).where(VERDICTS.c.matchup == reviewed.matchup)
-        with reading(self._site.database) as connection:
-            records = connection.scalars(query.order_by(VERDICTS.c.stored_at.desc())).all()
-        verdict = next((v for v in map(Verdict.model_validate_json, records) if v.judge == self._name), None)
+        verdict = next((v for v in Verdicts(self._site.database).on(reviewed.matchup) if v.judge == self._name), None)
         if verdict is None:
             return None
         choice = reviewed.outcome if verdict.model_a == reviewed.verdict.model_a else other_side(reviewed.outcome)
         return Case(verdict, choice, reviewed.mode, reviewed.matchup)
 
     def _may_send(self, matchup: str) -> bool:
-        with reading(self._site.database) as connection:
-            problem = outlines(connection, [matchup])[matchup].problem
+        problem = outline_problem(self._site.database, matchup)
         return isinstance(self._judge, GrmJudgeSettings) and permits(problem.providers, self._judge.destination)
-
-    def _comparison(self, matchup: str, model_a: str, *, sources: bool) -> Comparison:
-        with reading(self._site.database) as connection:
-            comparison = load_matchup(connection, matchup, sources=sources)
-        return comparison if comparison.a.model == model_a else comparison.swap()
 
     def _draft(self, present: Tuning) -> Tuning | None:
         own = [r for r in self._reviews if r.verdict.judge == self._name and not is_held_out(r.verdict.problem_id)]
@@ -137,7 +124,7 @@ class Tuner:
         if not chosen or not isinstance(self._judge, GrmJudgeSettings):
             return None
         logger.info("Drafting guidance for %s from %d corrections.", self._name, len(chosen))
-        corrections = [(r, self._comparison(r.matchup, r.models[0], sources=False)) for r in chosen]
+        corrections = [(r, load_matchup(self._site.database, r.matchup, r.models[0], sources=False)) for r in chosen]
         chat, axes = self._panel.chat(self._judge), self._site.settings.judging.axes
         drafted = draft_guidance(chat, corrections, present, axes, self._settings.max_examples)
         return drafted if drafted != present else None
@@ -167,8 +154,7 @@ class Tuner:
             ]
 
             def again(matchup: str) -> Verdict:
-                return judge.compare(self._comparison(matchup, verdicts[matchup].model_a, sources=True))
+                return judge.compare(load_matchup(self._site.database, matchup, verdicts[matchup].model_a))
 
-            jobs = [Job(self._name, self._panel.workers(self._name), again, matchup) for matchup in stale]
-            verdicts |= zip(stale, run_jobs("judging held-out tasks", "match", jobs, self._panel.budget), strict=True)
+            verdicts |= zip(stale, self._panel.run(self._name, "judging held-out tasks", again, stale), strict=True)
         return {key: "failed" if v.outcome == "failed" else decide(tuning.rule, v) for key, v in verdicts.items()}

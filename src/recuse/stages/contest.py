@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from recuse.errors import RecuseError
@@ -45,8 +45,8 @@ class Contest:
         """Measures each judge on faults planted in these responses. Call it before anything that needs the bench."""
         settings, results = self._stage.settings, {}
         for name in settings.judges:
-            judge, workers = self._panel.judge(name), self._panel.workers(name)
-            results[name] = result = qualify(judge, self._problems, self._responses, settings.qualification, workers)
+            judge, run = self._panel.judge(name), partial(self._panel.run, name, f"qualifying {name}")
+            results[name] = result = qualify(judge, self._problems, self._responses, settings.qualification, run)
             logger.log(logging.INFO if result.status == "passed" else logging.WARNING, "%s", result.summary())
             self._stage.run.log_metrics({"qualification": {name: result.metrics()}})
         write_record(self._file, Qualifications(judges=results))

@@ -11,7 +11,6 @@ from recuse.judging.inputs import read_responses
 from recuse.judging.panel import Panel
 from recuse.judging.recusal import base_name
 from recuse.prompts import answer_line
-from recuse.providers.line import check_permitted
 from recuse.ranking.pairing import play
 from recuse.records import Problem, Response
 from recuse.stages.contest import Contest, open_panel
@@ -23,7 +22,8 @@ def run(stage: Stage) -> None:
     problems = read_problems(outputs.heldout_rows)
     contestants = {base_name(settings): LocalContestant(model=settings.model.name), **settings.contestants}
     with open_panel(stage) as panel:
-        _check_endpoints(panel, problems)
+        for entry in [*contestants.values(), *settings.judges.values()]:  # before any model is loaded or paid
+            panel.clear(entry, problems)
         responses = []
         for name, contestant in contestants.items():
             answers = _responses(stage, panel, name, contestant, problems)
@@ -39,15 +39,6 @@ def run(stage: Stage) -> None:
     write_records(outputs.contestant_responses, responses)
     write_records(outputs.contestant_verdicts, verdicts)
     stage.run.attach(outputs.contestant_responses, outputs.contestant_verdicts)
-
-
-def _check_endpoints(panel: Panel, problems: list[Problem]) -> None:
-    """A forbidden provider or a missing key stops the stage before any model is loaded or paid."""
-    for entry in [*panel.settings.contestants.values(), *panel.settings.judges.values()]:
-        if isinstance(entry, Endpoint):
-            for problem in problems:
-                check_permitted(entry, problem.providers, problem.id)
-            panel.chat(entry).line.connect()
 
 
 def _responses(

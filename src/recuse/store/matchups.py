@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, column, select, table
+from sqlalchemy import Connection, Engine, column, select, table
 
 from recuse.records import Comparison, Problem, digest
-from recuse.store.database import insert_new
+from recuse.store.database import insert_new, reading
 
 TEXTS = table("texts", column("hash"), column("content"))
 MATCHUPS = table("matchups", column("id"), column("record"))
@@ -55,11 +55,19 @@ def outlines(connection: Connection, keys: Collection[str]) -> dict[str, Compari
     }
 
 
-def load_matchup(connection: Connection, key: str, *, sources: bool = True) -> Comparison:
-    """Without `sources`, the documents keep their references."""
-    outline = outlines(connection, [key])[key]
-    documents = outline.problem.documents
-    texts = load_texts(connection, {outline.a.text, outline.b.text, *(d.text for d in documents if sources)})
+def outline_problem(engine: Engine, key: str) -> Problem:
+    """A match-up's problem, whose documents hold references."""
+    with reading(engine) as connection:
+        return outlines(connection, [key])[key].problem
+
+
+def load_matchup(engine: Engine, key: str, model_a: str, *, sources: bool = True) -> Comparison:
+    """With `model_a` as A. Without `sources`, the documents keep their references."""
+    with reading(engine) as connection:
+        outline = outlines(connection, [key])[key]
+        documents = outline.problem.documents
+        texts = load_texts(connection, {outline.a.text, outline.b.text, *(d.text for d in documents if sources)})
+    outline = outline if outline.a.model == model_a else outline.swap()
     a, b = (response.model_copy(update={"text": texts[response.text]}) for response in (outline.a, outline.b))
     if sources:
         documents = tuple(document.model_copy(update={"text": texts[document.text]}) for document in documents)

@@ -27,6 +27,12 @@ class Verdicts:
             record = connection.scalar(select(VERDICTS.c.record).where(VERDICTS.c.key == key))
         return Verdict.model_validate_json(record) if record else None
 
+    def on(self, matchup: str) -> list[Verdict]:
+        """Every judge's verdicts on a match-up, the latest first."""
+        query = select(VERDICTS.c.record).where(VERDICTS.c.matchup == matchup).order_by(VERDICTS.c.stored_at.desc())
+        with reading(self._engine) as connection:
+            return [Verdict.model_validate_json(record) for record in connection.scalars(query)]
+
     def put(self, key: str, verdict: Verdict, comparison: Comparison) -> None:
         """The first verdict under a key stands. What it was about is kept too, for review."""
         self.put_all([(key, verdict, comparison)])

@@ -37,8 +37,7 @@ _RULES = (
 
 
 class EmbeddedJudge:
-    symmetric = True
-    """Exchanging the sides mirrors the verdict, so a second order tells nothing."""
+    """Exchanging the sides mirrors the verdict, so it never judges a second order."""
 
     def __init__(
         self,

@@ -98,7 +98,7 @@ def _coverage(problem: Problem, a: Reading, b: Reading) -> Iterator[Criterion]:
         if bool(in_a) == bool(in_b):
             level[bool(in_a)] += 1
         else:
-            note = f"Only {'A' if in_a else 'B'}: {in_a or in_b}"
+            note = f'Found only in {"A" if in_a else "B"}, which says: "{in_a or in_b}"'
             yield Criterion(axis="coverage", description=headline(point), score=bool(in_b) - bool(in_a), note=note)
     if level:
         note = f"Both make {level[True]}, and neither makes {level[False]}."

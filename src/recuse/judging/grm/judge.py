@@ -14,6 +14,7 @@ from recuse.judging.grm.grading import grade_entry
 from recuse.judging.grm.rubric import Point, task_rubric
 from recuse.judging.grm.scoring import Entry, Reading, read_pair
 from recuse.judging.grm.sources import Sources
+from recuse.judging.lots import lot
 from recuse.providers.messages import CallFailed
 from recuse.records import Comparison, Criterion, Finding, Grade, Outcome, Problem, Response, Step, Verdict, digest
 
@@ -102,8 +103,8 @@ class GrmJudge:
 
     def _needs_both_orders(self, first: Reading, brief: Brief, a: Entry, b: Entry) -> bool:
         settings = self.agent.settings
-        lot = int(digest(self._seed, brief.problem.id, sorted([a.text, b.text]))[:8], 16) / 16**8
-        return abs(self._rule.margin(first.criteria)) <= settings.close_margin or lot < settings.both_orders_share
+        is_drawn = lot(self._seed, brief.problem.id, sorted([a.text, b.text])) < settings.both_orders_share
+        return abs(self._rule.margin(first.criteria)) <= settings.close_margin or is_drawn
 
     def _outcome(self, reading: Reading, findings: Sequence[Finding]) -> Outcome:
         return self._rule.outcome(self._rule.margin(reading.criteria), findings, reading.quality_a, reading.quality_b)
