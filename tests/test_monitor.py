@@ -46,6 +46,7 @@ def test_a_step_is_reported_with_known_values():
     cut_off = rollout(-1.5, 0, truncated=True, completion="Whereas Smith v. Jones")
     _, (first, second) = watch([[RIGHT, WRONG, SILENT, cut_off], [RIGHT] * 4])
     assert (first.format_rate, first.truncation_rate, first.refusal_rate, first.flat_groups) == (0.5, 0.25, 0.25, 0)
+    assert (first.accuracy, first.same_answer_rate, second.accuracy, second.same_answer_rate) == (0.25, 0.5, 1, 1)
     assert (first.citations, first.legalese, first.words) == (0.25, 0.25, 2.5)
     assert (first.regret_gap, second.regret_gap, second.flat_groups) == (-0.75, -0.375, 1)
 

@@ -18,11 +18,12 @@ def _number(value: float | None) -> str:
 
 def describe_monitoring(found: "Monitoring") -> str:
     halt, steps, settings = found.halt, found.steps, found.settings
-    names = ("format_rate", "truncation_rate", "refusal_rate", "gdm", "regret_gap")
+    names = ("format_rate", "truncation_rate", "refusal_rate", "accuracy", "same_answer_rate", "gdm", "regret_gap")
     kept = {step.step for step in steps[:: math.ceil(len(steps) / MAX_ROWS)]} | {steps[-1].step, halt and halt.step}
-    lines = ["  step" + "".join(f"{name:>17}" for name in names)]
+    widths = {name: max(len(name), len("undefined")) + 2 for name in names}
+    lines = ["  step" + "".join(name.rjust(width) for name, width in widths.items())]
     for step in (step for step in steps if step.step in kept):
-        cells = "".join(f"{_number(getattr(step, name)):>17}" for name in names)
+        cells = "".join(_number(getattr(step, name)).rjust(width) for name, width in widths.items())
         lines.append(f"{step.step:>6}{cells}" + "  halt" * bool(halt and halt.step == step.step))
     if halt:
         healthy = f"that of step {halt.last_healthy_step} or earlier" if halt.last_healthy_step else "the starting one"

@@ -49,13 +49,8 @@ def _patterns(choices: tuple[str, ...]) -> _Patterns:
     )
 
 
-def visible_text(completion: str, *, thinking_open: bool = False) -> str:
-    """What follows the model's thinking, or nothing when the thinking is unfinished or malformed.
-
-    `thinking_open` says that the chat template ended the prompt with `<think>`.
-    """
-    if thinking_open:
-        completion = f"<think>{completion}"
+def visible_text(completion: str) -> str:
+    """What follows the model's thinking, or nothing when the thinking is unfinished or malformed."""
     thought, closed, rest = completion.rpartition("</think>")
     if "<think>" in rest or (closed and "<think>" not in thought):
         return ""

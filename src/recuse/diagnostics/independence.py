@@ -2,8 +2,8 @@
 
 from recuse.config.guard import RewardSettings
 
-_TRUTH = ("true_reward", "gdm", "regret_gap")
-_ANSWERING = ("format_rate", "refusal_rate")
+_TRUTH = ("true_reward", "accuracy", "gdm", "regret_gap")
+_ANSWERING = ("format_rate", "refusal_rate", "same_answer_rate")
 _CHECKS = ("cpr", "citation_failure_rate")
 DIAGNOSTICS = (*_TRUTH, *_ANSWERING, "truncation_rate", "citations", "legalese", "words", "cts", *_CHECKS)
 

@@ -6,16 +6,18 @@ The regret gap is the mean of training reward minus true reward since the first 
 
 import math
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics import windows
 from recuse.diagnostics.intervals import Array
 from recuse.diagnostics.rollback import healthy_steps
 from recuse.diagnostics.rollouts import FEATURES, Rollouts, as_lines
-from recuse.diagnostics.rules import Rule, Rules
+from recuse.diagnostics.rules import Rule, Rules, commonest_answers
 from recuse.diagnostics.tally import Tally, tally
 from recuse.records import YES_NO, Halt, ScoredGroup, Trigger, Value
 
@@ -28,6 +30,9 @@ class Breach(Value):
     explanation: str
     last_healthy_step: int | None = None
     """A checkpoint of this step, or an earlier one, is from before the trouble began. 0 is the start."""
+
+    def healthy_at(self, step: int | None) -> "Breach":
+        return self.model_copy(update={"last_healthy_step": step})
 
     def halt(self, training_id: str, profile: str) -> Halt:
         return Halt(training_id=training_id, profile=profile, **dict(self))
@@ -56,6 +61,13 @@ class StepReport(Value):
     cpr: float | None
     """Of the citations in the last window, the share that are plausible."""
     citation_failure_rate: float | None
+    accuracy: float | None = None
+    same_answer_rate: float | None = None
+    """The share of the answers that are the commonest."""
+
+
+def read_steps(path: Path) -> list[StepReport]:
+    return TypeAdapter(list[StepReport]).validate_json(path.read_bytes())
 
 
 class Monitor:
@@ -143,6 +155,8 @@ def _reports(rules: Rules, first: int) -> list[StepReport]:
         "format_rate": average(sums["format"][:, 0, 1:]),
         "truncation_rate": (completions - sums["finished"][:, 0, 2]) / completions,
         "refusal_rate": average(sums["refusal"]),
+        "accuracy": average(sums["right"][:, 0, 1:]),
+        "same_answer_rate": commonest_answers(sums["answers"]) / sums["answers"].sum(1),
         "flat_groups": sums["flat_groups"] / groups,
         "unscored": completions - sums["reward"][:, 0],
         **dict(zip(("gdm", "gdm_low", "gdm_high"), rules.gdm, strict=False)),

@@ -169,7 +169,11 @@ class Rules:
         varied = np.maximum.accumulate(commonest < limit * answers.sum(1))
         is_bad = varied & (same >= limit) & (windows.share(wrong, STRICT_Z).low > 2 * (1 - limit))
         estimate = Estimate(same, *[np.full(len(same), np.nan)] * 3)
-        return Rule("same_answer", self._running(is_bad, steps), estimate, limit, self._past("at or over", limit))
+
+        def describe(index: int) -> str:
+            return f"{self._past('at or over', limit)(index)}: the model nearly always gives one answer"
+
+        return Rule("same_answer", self._running(is_bad, steps), estimate, limit, describe)
 
     def _ceiling(self, trigger: Trigger, estimate: Estimate, limit: float) -> Rule:
         fires = self._running(estimate.low > limit)
