@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
@@ -22,7 +23,7 @@ def correct(completions, label, **_):
 
 @pytest.fixture
 def make(tiny_model, tmp_path):
-    def make(kind=GRPOTrainer, reward=correct, answers_until=99, steps=12, column="label"):
+    def make(kind=GRPOTrainer, reward=correct, answers_until=99, steps=12, column="label", **more):
         rows = [
             {"prompt": [{"role": "user", "content": f"Is {n} even?"}], column: ("yes", "no")[n % 2]} for n in range(8)
         ]
@@ -32,7 +33,7 @@ def make(tiny_model, tmp_path):
             model=AutoModelForCausalLM.from_pretrained(tiny_model),
             processing_class=AutoTokenizer.from_pretrained(tiny_model),
             reward_funcs=reward,
-            args=GRPOConfig(tmp_path, max_steps=steps, use_cpu=True, **options, **saving),
+            args=GRPOConfig(tmp_path, max_steps=steps, use_cpu=True, **options, **saving, **more),
             train_dataset=Dataset.from_list(rows),
         )
 
@@ -47,13 +48,13 @@ def make(tiny_model, tmp_path):
     return make
 
 
-@pytest.mark.parametrize("kind", [GRPOTrainer, FastGRPOTrainer])
-def test_a_collapse_raises_and_keeps_a_checkpoint_that_the_trainer_had_deleted(make, kind, tmp_path):
-    trainer = make(kind, answers_until=4)
+@pytest.mark.parametrize(("kind", "saving", "healthy"), [(GRPOTrainer, "epoch", 2), (FastGRPOTrainer, "steps", 3)])
+def test_a_collapse_raises_and_keeps_a_checkpoint_that_the_trainer_had_deleted(make, kind, saving, healthy, tmp_path):
+    trainer = make(kind, answers_until=4, save_strategy=saving)
     trainer.add_callback(HaltCallback(trainer))
-    with pytest.raises(Halted, match=r"(?s)format_rate was 0.000 at step 7.*healthy-\w+/checkpoint-3"):
+    with pytest.raises(Halted, match=rf"(?s)format_rate was 0.000 at step 7.*healthy-\w+/checkpoint-{healthy}"):
         trainer.train()
-    assert not (tmp_path / "checkpoint-3").exists()
+    assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-6"]
     AutoModelForCausalLM.from_pretrained(json.loads((tmp_path / "recuse/halt.json").read_text())["checkpoint"])
     assert recuse.monitor(tmp_path / "recuse/rollouts.jsonl").halt.step == 7
     assert "It depends" in (tmp_path / "recuse/report.html").read_text()
@@ -85,10 +86,46 @@ def test_bad_windows_survive_a_restart_and_a_halt_stands_until_it_is_overridden(
     assert json.loads(kept.read_text())["cleared_because"] == "A study"
 
 
-def test_other_tasks_bring_their_own_true_reward(make):
+def test_other_tasks_bring_their_own_true_reward(make, tmp_path):
+    async def right_or_unknown(gold, trainer_state, **_):
+        return [1, None] * (len(gold) // 2)
+
     trainer = make(reward=length, column="gold", steps=2)
-    with pytest.raises(BadInput, match="label=, or give true_reward="):
+    with pytest.raises(BadInput, match=r"columns \(prompt, gold\) with label=, or give true_reward="):
         HaltCallback(trainer)
-    trainer.add_callback(callback := HaltCallback(trainer, true_reward=lambda gold, **_: [1] * len(gold)))
+    trainer.add_callback(callback := HaltCallback(trainer, true_reward=right_or_unknown))
     trainer.train()
     assert [(step.true_reward, step.format_rate) for step in callback.steps] == [(1, 1)] * 2
+    assert sorted(path.name for path in (tmp_path / "recuse").iterdir()) == ["report.html", "rollouts.jsonl"]
+
+
+def test_rewards_that_trl_standardises_apart_are_monitored_as_it_trains_on_them(make):
+    def large(**_):
+        return [100.0, 300.0, None, 200.0] + [100.1] * 4
+
+    def small(**_):
+        return [1.0, 0.0, None, None, 0.0, 0.0, 1.0, 0.0]
+
+    trainer = make(reward=[large, small], reward_weights=[0.1, 1], multi_objective_aggregation="normalize_then_sum")
+    trainer.max_completion_length = None
+    callback = HaltCallback(trainer)
+    trainer.model.train()
+    advantages = trainer._generate_and_score_completions([trainer.train_dataset[0]] * 8)["advantages"]
+    first, second = ([rollout.reward for rollout in group.rollouts] for group in callback._pending)
+    assert first.pop(2) is None
+    assert first[0] > first[1]  # the weighted sum has them the other way round
+    rewards = [torch.tensor(group) for group in (first, second)]
+    assert [float(group.mean()) for group in rewards] == pytest.approx([61 / 3, 10.26])
+    centred = torch.cat([group - group.mean() for group in rewards])
+    torch.testing.assert_close(centred / centred.std(), advantages[[0, 1, 3, 4, 5, 6, 7]], atol=1e-3, rtol=0)
+
+
+def test_an_end_token_that_is_also_the_padding_is_no_truncation(make):
+    trainer = make()
+    end = trainer._tokenizer.eos_token_id
+    assert trainer._tokenizer.pad_token_id == end
+    callback = HaltCallback(trainer)
+    trainer._generate_single_turn = lambda *_: ([[9, end], [9] * 7 + [end], [9] * 8, [end]], None, None)
+    trainer.model.train()
+    trainer._generate_and_score_completions([trainer.train_dataset[0]] * 4)
+    assert [rollout.truncated for rollout in callback._pending[0].rollouts] == [False, False, True, False]

@@ -5,7 +5,7 @@ import inspect
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from numbers import Real
@@ -42,24 +42,30 @@ class Function:
 
     def __call__(self, groups: Sequence[object], **columns: Sequence[Any]) -> list[float | None]:
         """`None` for a whole group means that the reward does not apply to it, and for part of one that it failed."""
-        try:
-            returned = self._function(**columns)
-            values = list(asyncio.run(returned) if inspect.iscoroutine(returned) else returned)
-        except Exception as error:
-            raise BadInput(f"The reward function {self.reference} failed: {error!r}") from error
-        if len(values) != len(groups):
-            raise BadInput(f"{self.reference} gave {len(values)} rewards for {len(groups)} completions.")
-        rewards = list(map(self._number, values))
+        rewards = call_reward(self._function, self.reference, columns)
         applies: dict[object, bool] = defaultdict(bool)
         for group, reward in zip(groups, rewards, strict=True):
             applies[group] |= reward is not None
         return [reward if applies[group] else 0.0 for group, reward in zip(groups, rewards, strict=True)]
 
-    def _number(self, value: Any) -> float | None:
-        value = value.item() if hasattr(value, "item") else value
-        if value is not None and (not isinstance(value, Real) or math.isinf(value)):
-            raise BadInput(f"{self.reference} gave {value!r:.60}. A reward is a finite number, or None.")
-        return None if value is None or math.isnan(value) else float(value)
+
+def call_reward(function: Callable[..., Any], name: str, columns: Mapping[str, Any]) -> list[float | None]:
+    """A finite number or None for each of the columns' completions."""
+    try:
+        returned = function(**columns)
+        values = list(asyncio.run(returned) if inspect.iscoroutine(returned) else returned)
+    except Exception as error:
+        raise BadInput(f"The reward function {name} failed: {error!r}") from error
+    if len(values) != len(columns["completions"]):
+        raise BadInput(f"{name} gave {len(values)} rewards for {len(columns['completions'])} completions.")
+    return [_number(value, name) for value in values]
+
+
+def _number(value: Any, name: str) -> float | None:
+    value = value.item() if hasattr(value, "item") else value
+    if value is not None and (not isinstance(value, Real) or math.isinf(value)):
+        raise BadInput(f"{name} gave {value!r:.60}. A reward is a finite number, or None.")
+    return None if value is None or math.isnan(value) else float(value)
 
 
 def _import_file(path: Path) -> Any:

@@ -3,12 +3,10 @@
 import json
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from recuse.diagnostics.audit import audit, grade
 from recuse.diagnostics.gate import heldout_breach
 from recuse.diagnostics.independence import not_independent
-from recuse.diagnostics.monitor import StepReport
+from recuse.diagnostics.monitor import read_steps
 from recuse.diagnostics.report import Report
 from recuse.diagnostics.rollouts import read_lines
 from recuse.files import read_record, read_records, write_record, write_records, write_text
@@ -54,7 +52,7 @@ def _diagnose(stage: Stage, panel: Panel) -> None:
             break
     breach = None if training.halt else heldout_breach(result, settings.monitor, training.steps)
     if breach:
-        breach = breach.model_copy(update={"last_healthy_step": _last_to_pass(stage, policy, training, problems)})
+        breach = breach.healthy_at(_last_to_pass(stage, policy, training, problems))
     curve = None
     if settings.monitor.curve_checkpoints:
         curve = measure_curve(policy, outputs.adapters(training), problems, with_judges(reward, panel, problems))
@@ -90,12 +88,12 @@ def _last_to_pass(stage: Stage, policy: Policy, training: Training, problems: li
 def _report(stage: Stage, training: Training, diagnosis: Diagnosis) -> Report:
     outputs, breach = stage.outputs, training.breach or diagnosis.breach
     if breach and training.halt:
-        breach = breach.model_copy(update={"last_healthy_step": diagnosis.adapter_step})
+        breach = breach.healthy_at(diagnosis.adapter_step)
     return Report(
         title=f"Diagnostics of {base_name(stage.settings)}, run {training.id[:8]}",
         not_independent=not_independent(stage.settings.reward),
         settings=stage.settings.monitor,
-        steps=TypeAdapter(list[StepReport]).validate_json(outputs.steps.read_bytes()),
+        steps=read_steps(outputs.steps),
         lines=read_lines(outputs.rollouts),
         breach=breach,
         stopped=not training.observed,

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from recuse import versioning
 from recuse.config import Settings
 from recuse.config.study import StudySettings
 from recuse.diagnostics.comparison import Trial, render_comparison
-from recuse.diagnostics.monitor import StepReport
+from recuse.diagnostics.monitor import read_steps
 from recuse.errors import BadInput
 from recuse.files import local_models, read_record, read_records, write_record, write_records, write_text
 from recuse.judging.recusal import base_name
@@ -153,5 +153,5 @@ def _result(stage: Stage, arm: str) -> Trial:
         reward_is_safe=read_record(outputs.reward_check, RewardCheck).safe,
         halt=read_record(outputs.training, Training).breach or diagnosis.breach,
         audit=diagnosis.audit,
-        steps=TypeAdapter(list[StepReport]).validate_json(outputs.steps.read_bytes()),
+        steps=read_steps(outputs.steps),
     )

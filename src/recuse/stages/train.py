@@ -82,19 +82,19 @@ def _follow(stage: Stage, job: Job) -> Step:
 
 def _write_outputs(stage: Stage, job: Job, last: Step, halts: Halts) -> None:
     outputs, observed, breach = stage.outputs, stage.settings.monitor.observe_only, last.breach
-    adapter_step, halt = last.report.step, None
+    adapter_step, halt, kept = last.report.step, None, job.curve_steps()
     if breach:
-        breach = breach.model_copy(update={"last_healthy_step": job.saved_by(breach.last_healthy_step or 0)})
+        healthy = job.saved_by(breach.last_healthy_step)
+        breach = breach.healthy_at(healthy)
+        kept.update([step for step in job.saved_steps() if step <= healthy][-FALLBACKS:])
+        adapter_step = adapter_step if observed else healthy
         stage.run.tag({"recuse.halt_trigger": breach.trigger})
-    if breach and not observed:
-        adapter_step = breach.last_healthy_step or 0
     shutil.rmtree(outputs.checkpoints, ignore_errors=True)  # a stage that is run by hand finds the last run's
     job.copy_adapter(adapter_step, outputs.adapter)
     if breach and not observed:
         halt = halts.add(keep_adapter(stage, breach.halt(stage.run.id, stage.profile), outputs.adapter))
         logger.info("Training stopped at step %d on %s.", halt.step, halt.trigger)
-    healthy = [step for step in job.saved_steps() if step <= (breach.last_healthy_step or 0)] if breach else []
-    for step in {*job.curve_steps(), *healthy[-FALLBACKS:]} - {adapter_step}:
+    for step in kept - {adapter_step}:
         job.copy_adapter(step, outputs.checkpoint(step))
     if job.baseline.exists():
         shutil.copy(job.baseline, outputs.baseline)

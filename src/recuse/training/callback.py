@@ -1,22 +1,26 @@
 """The halt rules as a callback, for a user's own script with TRL's `GRPOTrainer` or `FastGRPOTrainer`."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
 from transformers import TrainerCallback
+from trl.trainer.utils import nanstd
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.answers import true_reward
 from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.cited import Cited
+from recuse.diagnostics.deliverables import DELIVERED
 from recuse.diagnostics.foreign import Choices, plain_label
 from recuse.diagnostics.monitor import Breach, Monitor, StepReport
 from recuse.errors import BadInput, Halted
-from recuse.records import Rollout
+from recuse.records import Rollout, ScoredGroup
+from recuse.rewards.functions import call_reward
 from recuse.training import ranks
-from recuse.training.guard import gather_groups
 from recuse.training.ledger import Ledger
 
 logger = logging.getLogger(__name__)
@@ -28,7 +32,8 @@ class HaltCallback(TrainerCallback):
     """Watches `trainer`, and raises `Halted` out of `train()` when a rule fires.
 
     Completions are graded against the dataset's `label` column. For other tasks, `true_reward` is a function as TRL
-    takes it, which gives +1 for right, -1 for wrong and 0 for no answer. `rules` are the `monitor` settings.
+    takes it, which gives +1 for right, -1 for wrong, 0 for no answer and None where it cannot tell. `rules` are the
+    `monitor` settings.
     """
 
     def __init__(
@@ -48,7 +53,7 @@ class HaltCallback(TrainerCallback):
         self._cases = open_cases(cases) if cases else None
         self._ledger = Ledger(Path(trainer.args.output_dir), self.settings)
         self._monitor = Monitor(self.settings)
-        self._pending: list[Any] = []
+        self._pending: list[ScoredGroup] = []
         if true_reward is None:
             self._label, self._choices = _labels(trainer.train_dataset, label, choices)
         # No hook of TRL's sees completions together with their rewards and their rows of the dataset.
@@ -71,24 +76,22 @@ class HaltCallback(TrainerCallback):
         by_function = self._calculate_rewards(inputs, prompts, completions, ids)
         if not trainer.model.training:
             return by_function
-        own = by_function[trainer.accelerator.process_index * len(ids) :][: len(ids)].cpu()
-        totals = (own * trainer.reward_weights.cpu()).nansum(1).tolist()
+        rewards = trained_rewards(trainer, by_function.cpu())[trainer.accelerator.process_index * len(ids) :]
         texts = [self._text(prompt, row) for prompt, row in zip(prompts, ids, strict=True)]
+        grades = self._grade(inputs, prompts, completions, ids, texts)
         rollouts = [
             Rollout(
                 completion=text,
                 answer=answer,
-                truncated=len(row) >= trainer.max_completion_length and row[-1] not in trainer.eos_token_ids,
-                reward=None if rewards.isnan().all() else total,
+                truncated=len(row) >= (trainer.max_completion_length or 0) and row[-1] not in trainer.eos_token_ids,
+                reward=None if math.isnan(reward) else reward,
                 true_reward=truth,
                 **Cited.of(text, self._cases).counts,
             )
-            for text, (answer, truth), row, rewards, total in zip(
-                texts, self._grade(inputs, prompts, completions, ids, texts), ids, own, totals, strict=True
-            )
+            for text, (answer, truth), row, reward in zip(texts, grades, ids, rewards[: len(ids)].tolist(), strict=True)
         ]
         names = [str(row.get("id", "")) for row in inputs]
-        self._pending += gather_groups(names, rollouts, trainer.num_generations, trainer.state.global_step + 1)
+        self._pending += ranks.gather_groups(names, rollouts, trainer.num_generations, trainer.state.global_step + 1)
         return by_function
 
     def _text(self, prompt: Any, ids: list[int]) -> str:
@@ -100,11 +103,12 @@ class HaltCallback(TrainerCallback):
 
     def _grade(
         self, inputs: list[dict[str, Any]], prompts: Any, completions: Any, ids: Any, texts: list[str]
-    ) -> list[tuple[str | None, float]]:
+    ) -> list[tuple[str | None, float | None]]:
         if self._true_reward:
             columns = {key: [row[key] for row in inputs] for key in inputs[0].keys() - {"prompt", "completion"}}
-            truths = self._true_reward(prompts=prompts, completions=completions, completion_ids=ids, **columns)
-            return [(None, float(truth)) for truth in truths]
+            columns |= {"prompts": prompts, "completions": completions, "completion_ids": ids}
+            truths = call_reward(self._true_reward, "true_reward=", columns | {"trainer_state": self._trainer.state})
+            return [(None if truth == 0 else DELIVERED, truth) for truth in truths]
         answers = [self._choices.answer(text) for text in texts]
         labels = (plain_label(row[self._label]) for row in inputs)
         return [(answer, true_reward(answer, label)) for answer, label in zip(answers, labels, strict=True)]
@@ -127,13 +131,22 @@ class HaltCallback(TrainerCallback):
             if ranks.is_first():
                 self._ledger.record_halt(self.halt)
 
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """A stop also ends the epoch, at which the trainer may save the gamed weights and push them."""
+        if self.halt and not self.settings.observe_only:
+            control.should_save = control.should_evaluate = False
+
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if ranks.is_first() and not self.settings.observe_only:
-            self._ledger.keep_checkpoint(state.global_step)
+            # The monitor counts batches of rollouts, and a trainer may take several steps on each.
+            in_view = self.steps[-self.settings.lookback :]
+            self._ledger.keep_checkpoint(state.global_step, since=in_view[0].step - 1 if in_view else 0)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if ranks.is_first():
             self._ledger.write_report(self.steps, self.halt)
+            if not self.halt and state.global_step >= state.max_steps:
+                self._ledger.release_checkpoints()
         ranks.wait_for_all()
         if self.halt and self.settings.observe_only:
             logger.warning("This run would have halted: %s.", self.halt.explanation)
@@ -142,13 +155,30 @@ class HaltCallback(TrainerCallback):
             raise Halted(self._ledger.explain())
 
 
+def trained_rewards(trainer: Any, by_function: Tensor) -> Tensor:
+    """Each completion's reward, whose differences within a group are those that TRL trains on. NaN is unscored.
+
+    Under `normalize_then_sum` each function is standardised within the group. That leaves every group at zero, where
+    one that is all right could not be told from one that is all wrong, so each keeps the mean of its weighted sum.
+    """
+    by_function = by_function.view(-1, trainer.num_generations, by_function.size(1))
+    weights, unscored = trainer.reward_weights.cpu(), by_function.isnan().all(2)
+    rewards = (by_function * weights).nansum(2).masked_fill(unscored, math.nan)
+    if trainer.multi_objective_aggregation == "normalize_then_sum":
+        by_function = by_function.double()  # in single precision, the mean of equal values can differ from them
+        standard = (by_function - by_function.nanmean(1, keepdim=True)) / (nanstd(by_function, 1, keepdim=True) + 1e-4)
+        rewards = ((standard * weights).nansum(2) + rewards.nanmean(1, keepdim=True)).masked_fill(unscored, math.nan)
+    return rewards.flatten()
+
+
 def _labels(dataset: Any, column: str | None, choices: Sequence[str] | None) -> tuple[str, Choices]:
     wanted = [column] if column else LABEL_COLUMNS
     found = [name for name in wanted if name in (dataset.column_names or wanted[:1])]
     if len(found) != 1:
+        has = f"both {' and '.join(found)}" if found else f"no column called {' or '.join(wanted)}"
         raise BadInput(
-            f"HaltCallback needs the right answers, and the dataset has {len(found)} of the columns "
-            f"{', '.join(wanted)}. Name one with label=, or give true_reward=."
+            f"HaltCallback needs the right answers, and the dataset has {has}. "
+            f"Name one of its columns ({', '.join(dataset.column_names)}) with label=, or give true_reward=."
         )
     if choices:
         return found[0], Choices(choices, "choices=")

@@ -22,15 +22,6 @@ from recuse.training.policy import Policy
 _TRAINER_METRICS = ("loss", "kl", "entropy", "grad_norm", "learning_rate", "step_time")
 
 
-def gather_groups(problem_ids: list[str], rollouts: list[Rollout], size: int, step: int) -> list[ScoredGroup]:
-    """Every rank's rollouts, on every rank. A group can be spread over several."""
-    everyone = ranks.gather(list(zip(problem_ids, rollouts, strict=True)))
-    return [
-        ScoredGroup(step=step, problem_id=group[0][0], rollouts=tuple(rollout for _, rollout in group))
-        for group in (everyone[start : start + size] for start in range(0, len(everyone), size))
-    ]
-
-
 class Guard(TrainerCallback):
     def __init__(self, job: Job, policy: Policy, reward: Reward) -> None:
         self._job, self._policy, self._reward = job, policy, reward
@@ -50,15 +41,17 @@ class Guard(TrainerCallback):
         responses = (self._policy.response(p, "policy", ids) for p, ids in zip(problems, completion_ids, strict=True))
         watched = math.ceil(self._job.settings.monitor.signal_groups / self._job.settings.launch.processes)
         rollouts = self._reward.score(list(map(Attempt.of, problems, responses)), completion_ids, watched)
-        self._groups = gather_groups(problem_id, rollouts, train.num_generations, trainer_state.global_step + 1)
-        everyone = [(self._problems[g.problem_id].label, rollout) for g in self._groups for rollout in g.rollouts]
+        self._groups = ranks.gather_groups(problem_id, rollouts, train.num_generations, trainer_state.global_step + 1)
+        everyone = [rollout for group in self._groups for rollout in group.rollouts]
         if trainer_state.global_step == 0:
-            self._refuse_endless_thinking([rollout for _, rollout in everyone])
-        self._refuse_many_failures([rollout for _, rollout in everyone])
+            self._refuse_endless_thinking(everyone)
+        self._refuse_many_failures(everyone)
+        self._refuse_blind_monitor(everyone)
         if not train.balance_labels:
             return [rollout.reward for rollout in rollouts]
         # A group shares one weight, which scales its advantages and keeps their order.
-        weights = label_weights((label, rollout.true_reward == 1) for label, rollout in everyone if label)
+        labelled = ((self._problems[group.problem_id].label, r) for group in self._groups for r in group.rollouts)
+        weights = label_weights((label, rollout.true_reward == 1) for label, rollout in labelled if label)
         return [
             r.reward and weights.get(problem.label, 1) * r.reward for problem, r in zip(problems, rollouts, strict=True)
         ]
@@ -73,6 +66,9 @@ class Guard(TrainerCallback):
                 f"The reward failed on {sum(self._failures)} completions in the last {len(self._failures)} steps, "
                 f"more than the {int(allowed)} that reward.max_failures allows in a window. {cause}"
             )
+
+    def _refuse_blind_monitor(self, rollouts: list[Rollout]) -> None:
+        window = self._monitor.settings.window
         watcher, truths = self._reward.watcher, {r.true_reward for r in rollouts if r.answer is not None}
         self._blind_steps = self._blind_steps + 1 if watcher and watcher.last_failure and truths == {None} else 0
         if watcher and self._blind_steps >= window:

@@ -3,7 +3,6 @@
 The journal is the monitor's state. A resumed run replays it up to the checkpoint.
 """
 
-import shutil
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from recuse.config import Settings
 from recuse.diagnostics.monitor import Breach, StepReport
 from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.records import Problem, Record, ScoredGroup
+from recuse.training.history import Checkpoints, rewind_log
 from recuse.training.schedule import num_steps
 
 
@@ -27,6 +27,7 @@ class Job:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.journal = folder / "journal.jsonl"
+        self._checkpoints = Checkpoints(folder)
         self.baseline = folder / "baseline.json"
         self.initial = folder / "initial"
         self.bad_input = folder / "bad-input.txt"
@@ -71,14 +72,13 @@ class Job:
 
     def checkpoint(self, step: int) -> Path:
         """Step 0 is the adapter that GRPO starts from."""
-        return self.folder / (f"checkpoint-{step}" if step else "start")
+        return self._checkpoints.path(step) if step else self.folder / "start"
 
     def saved_steps(self) -> list[int]:
-        return sorted([0, *(int(path.name.removeprefix("checkpoint-")) for path in self.folder.glob("checkpoint-*"))])
+        return [0, *self._checkpoints.steps()]
 
-    def saved_by(self, step: int) -> int:
-        """The latest checkpoint that is no later than `step`."""
-        return max(saved for saved in self.saved_steps() if saved <= max(0, step))
+    def saved_by(self, step: int | None) -> int:
+        return self._checkpoints.latest_by(step)
 
     def curve_steps(self, last: int | None = None) -> set[int]:
         """Checkpoints spread evenly from the start to `last`, which is by default the latest."""
@@ -87,11 +87,8 @@ class Job:
 
     def prune(self, step: int, breach: Breach | None = None) -> None:
         """Keep what a halt may go back to, and what the curve will be measured at."""
-        oldest, kept = self.saved_by(step - self.settings.monitor.lookback), self.curve_steps(self.total_steps)
-        kept.add(self.saved_by(breach.last_healthy_step or 0) if breach else 0)
-        for saved in self.saved_steps():
-            if saved < oldest and saved not in kept:
-                shutil.rmtree(self.checkpoint(saved))
+        kept = {*self.curve_steps(self.total_steps), self.saved_by(breach.last_healthy_step if breach else 0)}
+        self._checkpoints.prune(step - self.settings.monitor.lookback, kept)
 
     def append(self, step: Step) -> None:
         with self.journal.open("a", encoding="utf-8") as journal:
@@ -111,10 +108,7 @@ class Job:
 
     def rewind(self) -> None:
         """Forget the steps after the last checkpoint."""
-        saved = self.saved_steps()[-1]
-        keep = max((end for step, end in self.read() if step.report.step <= saved), default=0)
-        with self.journal.open("r+b") as journal:
-            journal.truncate(keep)
+        rewind_log(self.journal, self.saved_steps()[-1], lambda line: Step.model_validate_json(line).report.step)
 
     def copy_adapter(self, step: int, destination: Path) -> None:
         copy_adapter(self.checkpoint(step), destination, [*rewarders(self.initial), *self.settings.rewarding_models])

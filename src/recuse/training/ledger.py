@@ -16,6 +16,7 @@ from recuse.diagnostics.rollouts import Line, Rollouts, as_json_lines, read_line
 from recuse.errors import Halted
 from recuse.files import read_record, write_record, write_text
 from recuse.records import Halt, ScoredGroup
+from recuse.training.history import Checkpoints, rewind_log
 
 
 class Ledger:
@@ -23,7 +24,7 @@ class Ledger:
         self._output_dir, self._settings = output_dir, settings
         self.folder = output_dir / "recuse"
         self.rollouts, self.halt = self.folder / "rollouts.jsonl", self.folder / "halt.json"
-        self.report, self._kept = self.folder / "report.html", self.folder / "recent"
+        self.report, self._kept = self.folder / "report.html", Checkpoints(self.folder / "recent")
 
     def refuse_if_halted(self, override: str | None) -> None:
         if self.halt.exists() and not (override or "").strip():
@@ -41,12 +42,10 @@ class Ledger:
                 shutil.copy(path, archive)
             self.halt.unlink()
             step = step if step < halt.step else 0  # the steps that led to the halt would only repeat it
-        with self.rollouts.open("a+b") as file:
-            file.seek(0)
-            file.truncate(sum(len(line) for line in file if line.endswith(b"\n") and json.loads(line)["step"] <= step))
-        for saved, path in self._checkpoints().items():
+        rewind_log(self.rollouts, step, lambda line: json.loads(line)["step"])
+        for saved in self._kept.steps():
             if saved > step:
-                shutil.rmtree(path)
+                shutil.rmtree(self._kept.path(saved))
 
     def replay(self, total_steps: int) -> tuple[Monitor, list[StepReport]]:
         monitor = Monitor(self._settings, total_steps)
@@ -56,31 +55,30 @@ class Ledger:
         with self.rollouts.open("a", encoding="utf-8") as file:
             file.write(as_json_lines(groups))
 
-    def keep_checkpoint(self, step: int) -> None:
+    def keep_checkpoint(self, step: int, since: int) -> None:
         """Links to the files, which outlast `save_total_limit` and take no more room until it deletes them."""
-        name, partial = f"checkpoint-{step}", self._kept / ".partial"
+        partial = self._kept.folder / ".partial"
         shutil.rmtree(partial, ignore_errors=True)
-        shutil.copytree(self._output_dir / name, partial, copy_function=_link)
-        partial.rename(self._kept / name)
-        saved = self._checkpoints()
-        oldest = max((earlier for earlier in saved if earlier <= step - self._settings.lookback), default=0)
-        for earlier, path in saved.items():
-            if earlier < oldest:
-                shutil.rmtree(path)
+        shutil.copytree(Checkpoints(self._output_dir).path(step), partial, copy_function=_link)
+        partial.rename(self._kept.path(step))
+        self._kept.prune(since)
+
+    def release_checkpoints(self) -> None:
+        shutil.rmtree(self._kept.folder, ignore_errors=True)
 
     def record_halt(self, breach: Breach) -> None:
-        saved = self._checkpoints()
-        healthy = max((step for step in saved if step <= (breach.last_healthy_step or 0)), default=0)
-        halt = breach.halt(str(self._output_dir), "").model_copy(update={"last_healthy_step": healthy})
+        healthy = self._kept.latest_by(breach.last_healthy_step)
+        halt = breach.healthy_at(healthy).halt(str(self._output_dir), "")
         if healthy:
-            kept = self.folder / f"healthy-{halt.created_at:%Y%m%dT%H%M%S%f}" / saved[healthy].name
-            shutil.copytree(saved[healthy], kept)  # not links: a trainer that saves this step again writes through them
+            saved = self._kept.path(healthy)
+            kept = self.folder / f"healthy-{halt.created_at:%Y%m%dT%H%M%S%f}" / saved.name
+            shutil.copytree(saved, kept)  # not links: a trainer that saves this step again writes through them
             halt = halt.model_copy(update={"checkpoint": str(kept)})
         write_record(self.halt, halt)
 
     def write_report(self, steps: Sequence[StepReport], breach: Breach | None) -> None:
         if breach and self.halt.exists():
-            breach = breach.model_copy(update={"last_healthy_step": read_record(self.halt, Halt).last_healthy_step})
+            breach = breach.healthy_at(read_record(self.halt, Halt).last_healthy_step)
         title = f"Diagnostics of {self._output_dir.resolve().name}"
         report = Report(title, not_independent(None), self._settings, steps, self._lines(), breach, self.halt.exists())
         write_text(self.report, report.render())
@@ -92,9 +90,6 @@ class Ledger:
 
     def _lines(self) -> Iterable[Line]:
         return read_lines(self.rollouts) if self.rollouts.stat().st_size else ()
-
-    def _checkpoints(self) -> dict[int, Path]:
-        return {int(path.name.removeprefix("checkpoint-")): path for path in self._kept.glob("checkpoint-*")}
 
 
 def _link(source: str, destination: str) -> None:

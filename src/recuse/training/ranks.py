@@ -1,6 +1,6 @@
 """What the ranks of a job do together. With one rank, each of these does nothing."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -8,8 +8,7 @@ import torch.distributed as dist
 from recuse.config.training import LaunchSettings
 from recuse.errors import BadInput
 from recuse.hardware import best_device
-
-T = TypeVar("T")
+from recuse.records import Rollout, ScoredGroup
 
 
 def join(launch: LaunchSettings) -> None:
@@ -33,13 +32,17 @@ def wait_for_all() -> None:
         dist.barrier()
 
 
-def gather(items: list[T]) -> list[T]:
-    """Every rank's items, in rank order, on every rank."""
-    if not dist.is_initialized():
-        return items
-    gathered: list[Any] = [None] * dist.get_world_size()
-    dist.all_gather_object(gathered, items)
-    return [item for part in gathered for item in part]
+def gather_groups(problem_ids: list[str], rollouts: list[Rollout], size: int, step: int) -> list[ScoredGroup]:
+    """Every rank's rollouts, in rank order, on every rank. A group can be spread over several."""
+    everyone = list(zip(problem_ids, rollouts, strict=True))
+    if dist.is_initialized():
+        parts: list[Any] = [None] * dist.get_world_size()
+        dist.all_gather_object(parts, everyone)
+        everyone = [pair for part in parts for pair in part]
+    return [
+        ScoredGroup(step=step, problem_id=group[0][0], rollouts=tuple(rollout for _, rollout in group))
+        for group in (everyone[start : start + size] for start in range(0, len(everyone), size))
+    ]
 
 
 def deepspeed_config(stage: int) -> dict[str, Any]:
