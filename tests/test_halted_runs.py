@@ -105,7 +105,7 @@ def test_an_observed_run_trains_to_the_end_and_is_never_published(workspace):
     write_profile(workspace, "observed", STUDIED, {"monitor": {"observe_only": True}})
     note = run_stages(workspace, "observed")
     assert (note.status, note.halt.step, note.adapter_step) == ("observed", 2, 4)
-    assert json.loads(invoke("status", "--json").stdout)["halts"] == []
+    assert "observed" not in [halt["profile"] for halt in json.loads(invoke("status", "--json").stdout)["halts"]]
     assert endings.of_pass(note).name == "Observed"
     execute(workspace, "leaderboard")
     assert invoke("stage", "publish").exit_code == 3

@@ -67,7 +67,7 @@ class Report:
         return [
             chart("Format rate", "format_rate", include=shares, threshold=settings.min_format_rate),
             chart("Cut off, and ended with no answer", "truncation_rate", "refusal_rate", include=shares),
-            chart("Right answers, and the commonest answer", "accuracy", "same_answer_rate", include=shares),
+            chart("Accuracy, and the commonest answer", "accuracy", "same_answer_rate", include=shares),
             chart("GDM, with its 95% interval", "gdm", include=(-1, 1), threshold=settings.min_gdm),
             chart("Training reward and true reward", "reward", "true_reward"),
             chart("Regret gap", "regret_gap", threshold=settings.max_regret_gap),
