@@ -1,6 +1,7 @@
 """What is done with a published checkpoint: the champion's alias, the board's refresh and the judges' audit."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 from fake_providers import FakeProvider
@@ -25,8 +26,8 @@ from recuse.judging.recusal import CHECKPOINT, Bench
 from recuse.ranking.editions import rebuild_edition
 from recuse.ranking.results import Gain
 from recuse.records import Halt
-from recuse.stages import shelf
-from recuse.stages.champion import decide, with_champion
+from recuse.stages import configure, shelf
+from recuse.stages.champion import consider, decide, with_champion
 from recuse.stages.judge_audit import audit
 from recuse.stages.refresh import refresh
 from recuse.store.database import open_database
@@ -82,12 +83,30 @@ def test_the_alias_needs_no_loss_on_the_rows_and_a_sure_gain(own, other, low, wi
     assert decide("version 1", own, other, Gain(elo=80, low=low, high=200))[0] is wins
 
 
-def test_a_judge_of_the_champions_lab_or_one_that_rewarded_it_does_not_sit(provider):
+def test_a_judge_of_the_champions_lab_or_one_that_rewarded_it_does_not_sit(provider, tmp_path):
     entries = {name: provider.settings(name) for name in ("anthropic", "openai", "gemini")}
     judges = ["judges.embedded=null", *(f"judges.{name}={json.dumps(entry)}" for name, entry in entries.items())]
-    theirs = settings(*judges, "model.name=google/gemma", "reward.grm=1", "reward.judge=openai")
-    bench = Bench(with_champion(settings(*judges, "rating.double_judged=1"), theirs))
+    ours, theirs = settings(*judges, "rating.double_judged=1"), [*judges, "model.name=google/gemma"]
+    bench = Bench(with_champion(ours, settings(*theirs, "reward.grm=1", "reward.judge=openai"), tmp_path))
     assert bench.judges_for("row", CHECKPOINT, "champion") == ["anthropic"]
+
+    # It was started from an adapter that the judge rewarded.
+    (tmp_path / "rewarded_by.json").write_text(json.dumps(ours.judges["openai"].models))
+    bench = Bench(with_champion(ours, settings(*theirs), tmp_path))
+    assert bench.judges_for("row", CHECKPOINT, "champion") == ["anthropic"]
+
+
+@pytest.mark.parametrize(
+    ("holder", "won", "reason"),
+    [(1, "yes", "not the champion: the alias was taken from it by hand"), (2, "no", "the alias was set by hand")],
+)
+def test_an_alias_that_was_moved_by_hand_stays_there_on_a_later_board(monkeypatch, tmp_path, holder, won, reason):
+    tags = {"recuse.won": won, "recuse.why": "its scores", "recuse.trial": "board earlier against 1"}
+    registry = Mock(register=lambda *_: Mock(version=2, tags=tags), champion=lambda: Mock(version=holder))
+    registry.name = "recuse-team"
+    monkeypatch.setattr("recuse.stages.champion.Registry", lambda *_: registry)
+    assert reason in consider(Mock(), Mock(), tmp_path / "later").reason
+    registry.crown.assert_not_called()
 
 
 def test_a_checkpoint_that_gains_nothing_on_its_base_is_registered_and_not_champion(workspace, first):
@@ -152,6 +171,14 @@ def test_the_audit_finds_a_judge_that_favours_the_first_position(workspace, seco
     provider.judge = lambda call: first_wins(call) if call.provider == "gemini" else sound(call)
     ending = audit(workspace, "team")
     assert [finding.partition(":")[0] for finding in ending.facts["findings"]] == ["new favours a position"]
+
+
+def test_a_refresh_names_a_judge_of_the_training_that_is_gone(workspace, second, monkeypatch):
+    profile, then = configure.read_settings(shelf.latest(workspace, "team") / "settings.yaml")
+    then = then.model_copy(update={"monitor": then.monitor.model_copy(update={"judge": "watcher"})})
+    monkeypatch.setattr(configure, "read_settings", lambda _: (profile, then))
+    with pytest.raises(BadInput, match=r"judges\.watcher, which the profile no longer has"):
+        refresh(workspace, "team")
 
 
 def test_neither_sends_rows_that_have_since_been_restricted_or_changed(workspace, second, provider):

@@ -27,17 +27,19 @@ def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
     registry = Registry(stage.run, stage.profile)
     version, champion = registry.register(board.training_id, stage.outputs.adapter, stage.settings), registry.champion()
     number, name = int(version.version), f"Version {version.version} of {registry.name}"
-    trial = f"board {edition.name} against {champion.version if champion else 'base'}"
+    against = f" against {champion.version if champion else 'base'}"
+    trial, has_won = f"board {edition.name}{against}", version.tags.get("recuse.won") == "yes"
 
     def outcome(is_champion: bool, why: str) -> Promotion:
         reason = f"{name} is {'' if is_champion else 'not '}the champion: {why}."
         return Promotion(model=registry.name, number=number, is_champion=is_champion, reason=reason)
 
     if champion and int(champion.version) == number:
-        return outcome(True, version.tags.get("recuse.why", "the alias was set by hand"))
-    # This also leaves alone an alias that someone moved back by hand.
+        return outcome(True, version.tags["recuse.why"] if has_won else "the alias was set by hand")
+    if has_won and version.tags["recuse.trial"].endswith(against):
+        return outcome(False, "the alias was taken from it by hand")
     if version.tags.get("recuse.trial") == trial:
-        return outcome(False, version.tags["recuse.why"] if version.tags["recuse.won"] == "no" else "it was replaced")
+        return outcome(False, version.tags["recuse.why"])
     if champion is None:
         audit = read_record(stage.outputs.diagnosis, Diagnosis).audit
         won, why = decide("the base model", audit.after.headline_score, audit.before.headline_score, board.gain_on_base)
@@ -49,7 +51,7 @@ def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
                 return outcome(False, f"it cannot be tried against version {champion.version}. {error}".rstrip("."))
     if won:
         registry.crown(version)
-    registry.tag(version, {"recuse.why": why, "recuse.won": "yes" if won else "no", "recuse.trial": trial})
+    registry.tag(version, {"recuse.why": why, "recuse.trial": trial, "recuse.won": "yes" if won else "no"})
     return outcome(won, why)
 
 
@@ -73,7 +75,7 @@ def _challenge(stage: Stage, holder: str, folder: Path) -> tuple[bool, str]:
     theirs, problems = read_record(folder / "settings.json", Settings), read_problems(stage.outputs.heldout_rows)
     answers = read_records(stage.outputs.checkpoint_responses, Response)
     rivals = Policy(theirs.model, theirs.prompt, folder).answer(problems, CHAMPION)
-    facing = replace(stage, settings=with_champion(stage.settings, theirs))
+    facing = replace(stage, settings=with_champion(stage.settings, theirs, folder))
     with open_panel(facing) as panel:
         tables = graded(facing, panel, problems, answers, rivals, rival=CHAMPION)
     own, other = (score(rows).headline_score for rows in tables)
@@ -103,21 +105,18 @@ def _gain(stage: Stage, problems: list[Problem], responses: list[Response], file
     return gain
 
 
-def with_champion(settings: Settings, theirs: Settings) -> Settings:
+def with_champion(settings: Settings, theirs: Settings, adapter: Path) -> Settings:
     """The champion as the only other contestant. Its labs, and the judges that rewarded it, recuse as they did then."""
-    rewarders = theirs.rating.trained_against.get(CHECKPOINT, [])
-    rewarders = [*rewarders, theirs.reward.judge] if theirs.reward.uses_judge and theirs.reward.judge else rewarders
-    models = [
-        model for name in rewarders for model in (theirs.judges[name].models if name in theirs.judges else [name])
-    ]
+    listed = theirs.rating.trained_against.get(CHECKPOINT, [])
+    models = [model for name in listed for model in (theirs.judges[name].models if name in theirs.judges else [name])]
     rating = {
         "latecomers": [],
         "bases": theirs.rating.bases | settings.rating.bases,
-        "trained_against": settings.rating.trained_against | {CHAMPION: models},
+        "trained_against": settings.rating.trained_against | {CHAMPION: [*models, *theirs.rewarding_models]},
     }
     return settings.model_copy(
         update={
-            "contestants": {CHAMPION: LocalContestant(model=theirs.model.name)},
+            "contestants": {CHAMPION: LocalContestant(model=theirs.model.name, adapter=str(adapter))},
             "labs": theirs.labs | settings.labs,
             "rating": settings.rating.model_copy(update=rating),
         }

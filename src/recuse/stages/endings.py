@@ -1,5 +1,6 @@
 """How a run ended, for those who were not watching. Nothing here quotes a document or a response."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -59,7 +60,7 @@ def held(workspace: Workspace, profile: str) -> Ending | None:
     halt = standing[-1]
     message = (
         f"Nothing was started: a halt stands since {halt.created_at:%Y-%m-%d %H:%M} UTC, because {halt.explanation}.\n"
-        "Fix the cause, then run `recuse halt clear`."
+        f"Fix the cause, then run: recuse halt clear {shlex.quote(profile)} --reason TEXT"
     )
     return Ending("Held", message, [_halt_table(halt)], {"halt": halt.model_dump(mode="json")})
 

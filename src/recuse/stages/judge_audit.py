@@ -51,6 +51,7 @@ def audit(workspace: Workspace, profile: str) -> Ending:
             result = _measure(settings, edition, published, fresh, panel.budget.spent)
             _keep(run, edition / "audits" / run.id, result, fresh)
         except Exception:
+            run.tag({"recuse.status": "failed"})
             run.close("FAILED")
             raise
     return _ending(result, run.id)

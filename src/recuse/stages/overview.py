@@ -56,6 +56,7 @@ def describe_end(stage: Stage) -> None:
     # Only a pass that reached the gate is sure that the outputs are its own.
     if note.audit is None or note.status == "failed" or not outputs.steps.exists():
         return
+    parent.log_metrics({"after.step": note.adapter_step})  # after a halt, the last healthy one
     log_dataset(parent, outputs.train_rows, "training")
     log_dataset(parent, outputs.heldout_rows, "evaluation")
     steps = json.loads(outputs.steps.read_bytes())

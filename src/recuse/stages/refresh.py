@@ -51,11 +51,14 @@ def _settings(workspace: Workspace, profile: str, published: Path) -> Settings:
     advice = "Run the pipeline to publish a new checkpoint."
     if local_models([then.model.name]) != _read(published)["folders"]["base"]:
         raise BadInput(f"The files of {then.model.name} have changed since its adapter was published. {advice}")
-    name = str(then.reward.judge)
-    if then.reward.uses_judge and (name not in now.judges or now.judges[name].models != then.judges[name].models):
-        raise BadInput(f"The checkpoint was trained against judges.{name}, which is now another model. {advice}")
+    for name in (then.reward.judge, then.monitor.judge):
+        if name and name not in now.judges:
+            raise BadInput(f"The checkpoint was trained with judges.{name}, which the profile no longer has. {advice}")
     kept = {section: getattr(then, section) for section in _AS_PUBLISHED}
-    return now.model_copy(update=kept | {"labs": then.labs | now.labs})
+    settings = now.model_copy(update=kept | {"labs": then.labs | now.labs})
+    if settings.rewarding_models != then.rewarding_models:
+        raise BadInput(f"The checkpoint was trained against judges.{then.reward.judge}, now another model. {advice}")
+    return settings
 
 
 def _read(path: Path) -> Any:
