@@ -11,10 +11,10 @@ from recuse.stages.handover import GPU_STAGES
 from recuse.workspace import Workspace
 from tasks.pipeline import push_results, run_stage, version_data
 from tasks.pools import send_stage
-from tasks.reporting import conclude, is_deployed, turn
+from tasks.reporting import conclude, is_deployed, notify_of_crash, turn
 
 
-@flow(name="recuse", flow_run_name="{profile}", persist_result=False)
+@flow(name="recuse", flow_run_name="{profile}", persist_result=False, on_crashed=[notify_of_crash])
 def pipeline(
     profile: str = "default", overrides: dict[str, Any] | None = None, gpu_deployment: str | None = None
 ) -> State[Any]:

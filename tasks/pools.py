@@ -16,6 +16,7 @@ from recuse.errors import BadInput, RecuseError
 from recuse.stages import handover
 from recuse.stages.outputs import Outputs
 from recuse.workspace import Workspace
+from tasks.keys import hiding_keys
 
 logger = logging.getLogger("recuse")
 
@@ -24,6 +25,7 @@ SILENT_SECONDS = 60
 
 
 @task(cache_policy=NO_CACHE, task_run_name="{stage}", retries=0)
+@hiding_keys()
 def send_stage(workspace: Workspace, stage: str, deployment: str) -> None:
     versioning.reproduce(workspace, stage, partial(_run_there, workspace, stage, deployment))
 

@@ -1,30 +1,31 @@
-"""What every run does in Prefect: it takes its turn, loads its keys, and tells how it ended."""
+"""What every run does in Prefect: it takes its turn, and tells how it ended."""
 
 import logging
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
-from prefect import State
+from prefect import Flow, State
 from prefect.artifacts import create_markdown_artifact
 from prefect.blocks.core import Block
-from prefect.blocks.system import Secret
+from prefect.client.schemas import FlowRun
 from prefect.events import emit_event
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Completed, Failed
+from prefect.utilities.urls import url_for
 
 from recuse.config.operations import OperationsSettings
-from recuse.errors import BadInput
-from recuse.profiles import load_settings
-from recuse.redaction import redact
+from recuse.profiles import DEFAULT, load_settings
 from recuse.stages.endings import Ending
 from recuse.workspace import Workspace
+from tasks.keys import hiding_keys, load_keys
 
 logger = logging.getLogger("recuse")
 
 _STATES = {"Halted": Failed, "Flagged": Failed, "Held": Cancelled}
+_SEE_THE_PAGE = "The run's page has the cause."
 
 
 def is_deployed() -> bool:
@@ -35,37 +36,22 @@ def is_deployed() -> bool:
 def turn(workspace: Workspace, profile: str, overrides: dict[str, Any] | None = None) -> Iterator[OperationsSettings]:
     """A deployment's run waits for the workspace. Its failure is notified without the error, which can quote data."""
     operations = load_settings(workspace.configs, profile, overrides).operations
-    redact_logs()
     try:
-        with workspace.lock(wait=is_deployed()):
+        with hiding_keys(), workspace.lock(wait=is_deployed()):
             load_keys(operations)
             yield operations
     except Exception:
         if is_deployed():
-            _notify(operations, f"{flow_run.flow_name}: {profile} failed", "The run's page has the cause.")
+            _notify(operations, f"{flow_run.flow_name}: {profile} failed", _SEE_THE_PAGE, flow_run.id)
         raise
 
 
-def redact_logs() -> None:
-    for handler in logger.handlers:
-        handler.addFilter(_redact)
-
-
-def _redact(record: logging.LogRecord) -> bool:
-    record.msg, record.args = redact(record.getMessage()), None
-    return True
-
-
-def load_keys(operations: OperationsSettings) -> None:
-    """The environment comes first."""
-    for variable, name in operations.secrets.items():
-        if not os.environ.get(variable):
-            try:
-                secret: Any = Secret.load(name)
-            except ValueError:
-                # The name is left out, in case it is the key itself.
-                raise BadInput(f"operations.secrets.{variable}: Prefect has no secret of that name.") from None
-            os.environ[variable] = str(secret.get())
+def notify_of_crash(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    """A run that was killed, as for want of memory, cannot tell anyone. Prefect calls this for it."""
+    if flow_run.deployment_id:
+        profile = flow_run.parameters.get("profile", DEFAULT)
+        operations = load_settings(Workspace.find().configs, profile).operations
+        _notify(operations, f"{flow.name}: {profile} crashed", _SEE_THE_PAGE, flow_run.id)
 
 
 def conclude(ending: Ending, profile: str, operations: OperationsSettings) -> State[Any]:
@@ -75,15 +61,15 @@ def conclude(ending: Ending, profile: str, operations: OperationsSettings) -> St
     resource = {"prefect.resource.id": f"recuse.profile.{profile}", "prefect.resource.name": profile}
     emit_event(f"recuse.{ending.name.lower()}", resource, payload=ending.facts)
     if ending.needs_attention:
-        _notify(operations, f"{flow_run.flow_name}: {profile} is {ending.name.lower()}", ending.message)
+        _notify(operations, f"{flow_run.flow_name}: {profile} is {ending.name.lower()}", ending.message, flow_run.id)
     return _STATES.get(ending.name, Completed)(name=ending.name, message=ending.message)
 
 
-def _notify(operations: OperationsSettings, subject: str, body: str) -> None:
+def _notify(operations: OperationsSettings, subject: str, body: str, run_id: UUID | str) -> None:
     for slug in operations.notify:
         try:
             block: Any = Block.load(slug)
             with block.raise_on_failure():
-                block.notify("\n".join(filter(None, [body, flow_run.ui_url])), subject)
+                block.notify("\n".join(filter(None, [body, url_for("flow-run", obj_id=run_id)])), subject)
         except Exception as error:  # its message can hold a webhook's secret address
             logger.error("operations.notify: %s was not notified (%s). Check that block.", slug, type(error).__name__)

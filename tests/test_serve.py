@@ -28,7 +28,12 @@ OPERATIONS = {
     "secrets": {"ACME_API_KEY": "acme"},
 }
 UNENDED = ("Scheduled", "Late", "Pending", "Submitting", "Running")
-NEEDS_THE_KEY = f"import os\nassert os.environ['ACME_API_KEY'].endswith({KEY[-7:]!r})\n"
+NEEDS_THE_KEY = f"""
+import logging, os, sys
+assert os.environ["ACME_API_KEY"].endswith({KEY[-7:]!r})
+if "tasks.reporting" in sys.modules:
+    logging.getLogger("recuse").error("A traceback holds the key.", exc_info=OSError(os.environ["ACME_API_KEY"]))
+"""
 
 
 def until(find, seconds=600):
@@ -155,6 +160,7 @@ def test_a_scheduled_run_halts_with_a_report_an_event_and_a_notification(served,
     assert message["body"].endswith(halted["id"])
     logs = served.post("/logs/filter", logs={"flow_run_id": {"any_": [halted["id"]]}})
     assert any("custom-webhook/missing was not notified" in log["message"] for log in logs)
+    assert any("OSError: ***" in log["message"] for log in logs)
 
 
 def test_runs_that_fell_due_meanwhile_were_cancelled(served, halted):
