@@ -70,6 +70,8 @@ def test_yaml_as_people_write_it(load):
     loaded = load("\ufeffdata:\r\n  tasks: [No, NA, on]\r\nprompt:\r\n  thinking: Yes\r\n")
     assert loaded.data.tasks == ["No", "NA", "on"]
     assert loaded.prompt.thinking is True
+    numbered = load("seed: 010\ndata:\n  tasks: [001, 2024-01-01]\nlabs:\n  4.10: [x]\n")
+    assert (numbered.seed, numbered.data.tasks, numbered.labs["4.10"]) == (10, ["001", "2024-01-01"], ["x"])
     assert load("# nothing yet\n") == settings()
 
 
@@ -81,8 +83,11 @@ def test_yaml_as_people_write_it(load):
         ("a: &a [1]\nb: [*a, *a]\n", "aliases"),
         ("- seed\n", "keys and values"),
         ("extends: mine\n", "extends itself"),
+        ("seed: !!bool x\n", "tags"),
+        ("train.steps: 3\n", "only --set takes dots"),
+        ("train:\n  # steps: 3\n", "train: it is empty"),
     ],
-    ids=["repeated", "deep", "alias", "list", "circular"],
+    ids=["repeated", "deep", "alias", "list", "circular", "tag", "dotted", "empty"],
 )
 def test_bad_yaml_is_refused(load, content, message):
     with pytest.raises(BadInput, match=message):

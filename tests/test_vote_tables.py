@@ -88,6 +88,10 @@ def test_what_is_left_out_or_assumed_is_said(table):
         (",x,y,a,j,", "row 3: task is empty"),
         ("2,x,y,a,j,3", "row 3: margin: 3 is not between -1"),
         ("2,x,y,a,j,wide", "row 3: margin: 'wide' is not a number"),
+        ("2,x,y,a,,", "row 3: rater is empty"),
+        ("2,#N/A,y,a,j,", "row 3: model_a holds the spreadsheet error"),
+        ("1.23457E+17,x,y,a,j,", "a spreadsheet has rounded"),
+        ("2,x\u200b,y,a,j,", "may be one model"),
         ("2,X,y,a,j,", "'X' and 'x' may be one model"),
     ],
 )

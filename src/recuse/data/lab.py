@@ -11,12 +11,12 @@ from pydantic import BaseModel, ValidationError
 from recuse.errors import BadInput
 from recuse.formats.documents import document_files, read_document, read_documents
 from recuse.formats.tables import read_text
+from recuse.profiles import explain
 from recuse.records import Document, Problem, Response
 
 logger = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
-MAX_JSON_BYTES = 10_000_000
 MAX_REPORTED = 10
 
 
@@ -137,13 +137,10 @@ def _folders_with(top: Path, *names: str) -> Iterator[Path]:
 
 
 def _read_json(path: Path, kind: type[M]) -> M:
-    if not path.is_file() or path.stat().st_size > MAX_JSON_BYTES:
-        raise BadInput(f"{path} is missing, or over the limit of {MAX_JSON_BYTES:,} bytes.")
     try:
         return kind.model_validate_json(read_text(path))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise BadInput(f"{path}: {'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}") from error
+        raise BadInput(f"{path}: {explain(error.errors()[0])}") from error
 
 
 def _documents_folder(folder: Path) -> Path | None:

@@ -84,13 +84,15 @@ def task_folders(folder: Path, tasks: Sequence[str]) -> list[Path]:
 def read_folder(folder: Path, dataset: str, tasks: Sequence[str] = ()) -> list[Problem]:
     problems = []
     for task in task_folders(folder, tasks):
+        prompt = read_text(task / "base_prompt.txt")
+        slots = set(map(column_key, _PLACEHOLDER.findall(prompt)))
         tables = [path for part in PARTS if (path := task / f"{part}.tsv").exists()]
         rows = [
             (f"{task.name}/{path.name}, row {row.number}", row.cells)
             for path in tables
-            for row in read_table(path, ["answer"])
+            for row in read_table(path, ["answer"], optional=slots)
         ]
-        problems += _task_problems(dataset, task.name, read_text(task / "base_prompt.txt"), rows)
+        problems += _task_problems(dataset, task.name, prompt, rows)
     return _without_repeats(problems)
 
 

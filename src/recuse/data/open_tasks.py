@@ -5,15 +5,17 @@ import re
 from typing import Any
 
 from recuse.errors import BadInput
-from recuse.formats.cells import items, number
+from recuse.formats.cells import BLANKS, items, number
 
 OPEN_COLUMNS = ("rubric", "rubric_weights", "sections", "reference", "model_answer")
 _BULLET = re.compile(r"^(?:[-*\u2022]|\(?\d{1,3}[.)])\s+")
 
 
 def listed(cells: dict[str, str], column: str, origin: str) -> list[str]:
+    if (cell := cells.get(column, "")) in BLANKS or cell.lower() == "n/a":
+        return []
     try:
-        return items(cells.get(column, ""))
+        return items(cell)
     except ValueError as error:
         raise BadInput(f"{origin}: {column}: {error}.") from None
 

@@ -6,6 +6,8 @@ from string import ascii_uppercase
 
 from recuse.data.open_tasks import OPEN_COLUMNS, listed, open_fields
 from recuse.errors import BadInput
+from recuse.formats.cells import flag
+from recuse.formats.names import check_spellings
 from recuse.formats.tables import Row, column_key, read_table
 from recuse.records import YES_NO, Document, Problem, Split, digest
 
@@ -38,7 +40,6 @@ ALIASES = {
         for spelling in (column[-1], f"choice_{column[-1]}", f"option_{number}", f"choice_{number}")
     },
 }
-_YES_NO = dict.fromkeys(["yes", "y", "true", "1"], "Yes") | dict.fromkeys(["no", "n", "false", "0"], "No")
 _SPLITS: dict[str, Split | None] = {
     "": None, "train": "train", "training": "train", "heldout": "heldout", "held_out": "heldout", "test": "heldout",
 }  # fmt: skip
@@ -46,21 +47,25 @@ _SPLITS: dict[str, Split | None] = {
 
 def yes_or_no(text: str) -> str | None:
     """Text that means neither is kept, for validation to report."""
-    return _YES_NO.get(text.casefold().rstrip("."), text) or None
+    try:
+        return "Yes" if flag(text.rstrip(".")) else "No"
+    except ValueError:
+        return text or None
 
 
 def read_questions(path: Path, dataset: str) -> list[Problem]:
-    rows = read_table(path, ["question", "answer or rubric or reference or model_answer"], ALIASES)
+    rows = read_table(path, ["question", "answer or rubric or reference or model_answer"], ALIASES, COLUMNS)
     if any(row.cells.get("providers") for row in rows):
         raise BadInput(f"{path.name}: a `providers` column would not be obeyed. Remove it, and use --provider.")
     if unread := sorted({column for row in rows for column in row.cells} - COLUMNS):
         logger.warning("%s: the model will not see the columns %s.", path.name, ", ".join(unread))
     _refuse_gaps(path, rows)
+    check_spellings(path.name, (row.cells.get("task", "") for row in rows), "task")
     return [_problem(row.cells, dataset, f"{path.name}, row {row.number}") for row in rows]
 
 
 def _refuse_gaps(path: Path, rows: list[Row]) -> None:
-    """A blank among filled cells is often a merged cell, or means "as above", and is not guessed at."""
+    """A blank among filled cells was often a merged cell, or means "as above", and is not guessed at."""
     for column in ("task", "document", "document_id"):
         # A task may do without documents, so those are compared within a task.
         scopes = [None if column == "task" else row.cells.get("task") for row in rows]
@@ -69,7 +74,7 @@ def _refuse_gaps(path: Path, rows: list[Row]) -> None:
             if scope in filled and not row.cells.get(column):
                 raise BadInput(
                     f"{path.name}, row {row.number}: rule schema: the {column} is empty, while other rows have one. "
-                    "Fill it in on every row, unmerging any cells, or give such rows a task of their own."
+                    "Fill it in on every row, or give such rows a task of their own."
                 )
 
 

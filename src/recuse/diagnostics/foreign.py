@@ -1,25 +1,36 @@
 """Labels and completions as other trainers and spreadsheets write them."""
 
+import ast
 import json
 import re
 from collections.abc import Collection
 from contextlib import suppress
 from string import ascii_uppercase
+from typing import Any
 
 from recuse.diagnostics.answers import parse_answer, with_thinking_opened
 from recuse.errors import BadInput
 from recuse.records import YES_NO
 
 _BOOLEANS = {"yes": "Yes", "true": "Yes", "no": "No", "false": "No"}
+_MESSAGES = re.compile(r"""\[?\s*\{\s*(["'])""")
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*")
 
 
 def completion_text(cell: str) -> str:
-    """A list of chat messages stands for its last."""
-    if cell.startswith("[{"):
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            cell = str(json.loads(cell)[-1]["content"])
+    """A list of chat messages stands for its last. pandas writes one into a CSV file in Python's syntax."""
+    if syntax := _MESSAGES.match(cell):
+        with suppress(ValueError, LookupError, TypeError, RecursionError, SyntaxError, MemoryError):
+            messages = json.loads(cell) if syntax[1] == '"' else ast.literal_eval(cell)
+            if "role" in (last := messages[-1] if isinstance(messages, list) else messages):
+                cell = _content_text(last["content"])
     return with_thinking_opened(cell)
+
+
+def _content_text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if "text" in part)
+    return "" if content is None else str(content)
 
 
 def plain_label(label: object) -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 from recuse.diagnostics.audit import Graded
 from recuse.diagnostics.foreign import Choices, completion_text, plain_label
 from recuse.errors import BadInput
-from recuse.formats.cells import flag
+from recuse.formats.cells import NO_VALUES, flag
+from recuse.formats.names import check_spellings, loosely
 from recuse.formats.tables import Row, read_table
 
 COLUMNS = ("id", "task", "label", "completion")
@@ -24,13 +25,14 @@ def _rows(path: Path) -> dict[Key, Row]:
             raise BadInput(f"{path}: rows {rows[key].number} and {row.number} both have the id {key[1]} of {key[0]}.")
     if not rows:
         raise BadInput(f"{path} has no rows.")
+    check_spellings(str(path), (task for task, _ in rows), "task")
     return rows
 
 
 def _grade(path: Path, row: Row, choices: Choices) -> Graded:
     cells = row.cells
     try:
-        truncated = flag(cells["truncated"]) if cells.get("truncated") else None
+        truncated = None if cells.get("truncated", "").lower() in NO_VALUES else flag(cells["truncated"])
     except ValueError as error:
         raise BadInput(f"{path}, row {row.number}, column truncated: {error}.") from None
     text = completion_text(cells["completion"])
@@ -42,7 +44,10 @@ def read_pair(before: Path, after: Path) -> tuple[list[Graded], list[Graded]]:
     for path, rows, other, others in ((before, old, after, new), (after, new, before, old)):
         if missing := [key for key in rows if key not in others]:
             where = f"row {rows[missing[0]].number} (id {missing[0][1]} of {missing[0][0]})"
-            raise BadInput(f"{other} lacks {len(missing):,} of the rows of {path}, the first being {where}.")
+            sought = [*map(loosely, missing[0])]
+            alike = next((key for key in others if key not in rows and [*map(loosely, key)] == sought), None)
+            hint = f" It has id {alike[1]} of {alike[0]}; spell them alike." if alike else ""
+            raise BadInput(f"{other} lacks {len(missing):,} of the rows of {path}, the first being {where}.{hint}")
     labels = defaultdict(set)
     for (task, id_), row in old.items():
         labels[task].add(row.cells["label"])

@@ -6,6 +6,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from recuse.diagnostics.foreign import completion_text
 from recuse.diagnostics.intervals import Array
 from recuse.diagnostics.surface import surface_features
 from recuse.errors import BadInput
-from recuse.formats.cells import flag, number
+from recuse.formats.cells import NO_VALUES, count, flag, number
 from recuse.formats.tables import iter_table
 from recuse.records import YES_NO, Rollout, ScoredGroup
 
@@ -31,7 +32,6 @@ MAX_ANSWERS = 32
 """Further distinct answers are not told apart, and so never count as a collapse."""
 
 _CHOICES = (*YES_NO, *"ABCDEFGHIJ")
-_UNSCORED = {"", "nan", "none", "null"}
 
 
 class Line(NamedTuple):
@@ -85,16 +85,17 @@ def as_json_lines(groups: Sequence[ScoredGroup]) -> str:
 
 def read_lines(path: Path) -> Iterator[Line]:
     scored = has_wrong = has_zero = False
-    for row, cells in iter_table(path, COLUMNS, growing=True):
+    step_of = lru_cache(maxsize=1)(count)
+    for row, cells in iter_table(path, COLUMNS, optional=("answer", "id"), growing=True):
         try:
-            step = number(cells[column := "step"])
+            step = step_of(cells[column := "step"])
             if not step.is_integer():
                 raise ValueError(f"{step} is not a whole number")
             if not cells[column := "group"]:
                 raise ValueError("it is empty")
-            reward = math.nan if cells[column := "reward"].lower() in _UNSCORED else number(cells["reward"])
+            reward = math.nan if cells[column := "reward"].lower() in NO_VALUES else number(cells["reward"])
             truncated, is_said = flag(cells[column := "truncated"]), bool(cells.get("answered"))
-            is_unknown = cells[column := "true_reward"].lower() in _UNSCORED and is_said
+            is_unknown = cells[column := "true_reward"].lower() in NO_VALUES and is_said
             truth = math.nan if is_unknown else number(cells["true_reward"])
             answered = flag(cells[column := "answered"]) if is_said else truth != 0
             counted = cells.get(column := CITATION_COUNTS[0])

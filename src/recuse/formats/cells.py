@@ -4,11 +4,38 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
+
+BLANKS = frozenset(("", "-", "\u2013", "\u2014"))
+NO_VALUES = BLANKS | {"na", "n/a", "nan", "none", "null"}
+"""In lower case. They stand for no number or truth value, but any of them may be a name."""
+NO_RESULT, CUT_SHORT = "#NO RESULT!", "#CUT SHORT!"
+FAULTS = {
+    **{
+        error: f"holds the spreadsheet error {error}"
+        for error in ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!")
+    },
+    NO_RESULT: "holds a formula with no stored result. Open the workbook in a spreadsheet and save it",
+    CUT_SHORT: "fills Excel's 32,767 characters, so its text was probably cut. Use CSV or JSON Lines",
+}
+"""What stands in a cell whose value was lost."""
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _MEANT_AS_LIST = re.compile(r"\[\s*['\"{\u2018\u201c]")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_GROUPED_COUNT = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+
+
+def as_text(value: Any) -> str:
+    """A value of JSON or of a workbook. pandas writes NaN for any that is missing."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else "" if math.isnan(value) else str(value)
+    if isinstance(value, (list, dict)):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value)
 
 
 def number(cell: str) -> float:
@@ -26,9 +53,19 @@ def _typed_number(cell: str) -> float:
     if _GROUPED.fullmatch(plain):
         raise ValueError(f"the comma in {cell!r} could mark thousands or decimals; write it with a point or no mark")
     try:
-        return float(plain.replace(",", "."))
+        return float(re.sub(r"\s*%$", "e-2", plain.replace(",", ".")))
     except ValueError:
         raise ValueError(f"{cell!r:.40} is not a number") from None
+
+
+def count(cell: str) -> float:
+    """A length or a step, which is large enough to have been written with a thousands mark."""
+    if grouped := _GROUPED_COUNT.fullmatch(cell):
+        mark = "point" if grouped[1] == "." else "comma"
+        raise ValueError(f"the {mark} in {cell!r} could mark thousands; write a whole number with no mark")
+    if not 0 <= (value := number(cell)) < 2**53:
+        raise ValueError(f"{cell:.40} is {'negative' if value < 0 else 'too large'}")
+    return value
 
 
 def flag(cell: str) -> bool:

@@ -22,13 +22,15 @@ _TRACKED = re.compile(rb"[<:](?:ins|del|moveTo|moveFrom|commentReference)\b")
 _UNSHOWN = re.compile(rb"</f>\s*(?:</c>|<v\s*/>|<v></v>)| hidden=\"[1t]|idden\"")
 _COMMENTS = "word/comments.xml"
 
+DAMAGE = (zipfile.BadZipFile, zlib.error, SyntaxError, RuntimeError, EOFError, ValueError)
+
 
 def with_hidden_content(content: bytes) -> bytes:
     if not content.startswith(b"PK"):
         return content
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            _check_limits(archive.infolist())
+            check_limits(archive.infolist())
             changed = {name: part for name in archive.namelist() if (part := _rewritten(archive, name))}
             if not changed:
                 return content
@@ -39,11 +41,11 @@ def with_hidden_content(content: bytes) -> bytes:
             return packed.getvalue()
     except BadInput:
         raise
-    except (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, RuntimeError, EOFError, ValueError) as error:
+    except DAMAGE as error:
         raise BadInput(f"it is damaged ({error}).") from error
 
 
-def _check_limits(parts: list[zipfile.ZipInfo]) -> None:
+def check_limits(parts: list[zipfile.ZipInfo]) -> None:
     if len(parts) > MAX_PARTS:
         raise BadInput(f"it has {len(parts):,} parts, over the limit of {MAX_PARTS:,}.")
     if (size := sum(part.file_size for part in parts)) > MAX_UNPACKED_BYTES:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,9 +13,12 @@ from recuse.data import lab
 from recuse.data.datasets import read_problems
 from recuse.data.open_tasks import listed, open_fields
 from recuse.diagnostics.answers import with_thinking_opened
+from recuse.diagnostics.foreign import completion_text
 from recuse.errors import BadInput
+from recuse.formats.cells import NO_VALUES, flag
 from recuse.formats.documents import read_document, read_documents
-from recuse.formats.tables import Row, column_key, read_table
+from recuse.formats.names import check_spellings, loosely
+from recuse.formats.tables import MAX_BYTES, Row, read_table
 from recuse.records import Document, Problem, Response
 
 logger = logging.getLogger(__name__)
@@ -31,7 +34,6 @@ _RESPONSE_ALIASES = {
     **dict.fromkeys(["task_id", "problem_id"], "task"),
     **dict.fromkeys(["text", "completion", "answer"], "response"),
 }
-_TRUTHS = {"": False, "false": False, "no": False, "0": False, "true": True, "yes": True, "1": True}
 
 
 def documents_at(path: Path) -> tuple[Document, ...]:
@@ -58,7 +60,7 @@ def read_tasks(path: Path) -> list[Problem]:
         problems = read_problems(path)
     else:
         documents = cache(lambda name: documents_at(_beside(path, name)))
-        rows = read_table(path, ["instructions"], _TASK_ALIASES)
+        rows = read_table(path, ["instructions"], _TASK_ALIASES, _TASK_COLUMNS)
         unread = sorted({column for row in rows for column in row.cells} - _TASK_COLUMNS)
         if "document" in unread:
             raise BadInput(f"{path}: rename `document` to `context` if it holds text, or `documents` if paths.")
@@ -80,21 +82,24 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
         return lab.read_responses(path, problems)
     tasks = Counter(problem.task for problem in problems)
     ids = {p.task: p.id for p in problems if tasks[p.task] == 1} | {p.id: p.id for p in problems}
-    alike = {_loosely(name): name for name in ids}
+    alike = {loosely(name): name for name in ids}
     responses: dict[tuple[str, str], Response] = {}
-    rows = read_table(path, ["task"] if model else ["task", "model"], _RESPONSE_ALIASES)
+    rows = read_table(path, ["task"] if model else ["task", "model"], _RESPONSE_ALIASES, ("model", "response", "file"))
+    check_spellings(str(path), (row.cells.get("model", "") for row in rows), "model")
     for row in rows:
         where, key = f"{path}, row {row.number}", (ids.get(row.cells["task"], ""), row.cells.get("model", model) or "")
         if not (row.cells["task"] and key[1]):
             raise BadInput(f"{where} lacks its task or its model.")
-        if not key[0] and (meant := alike.get(_loosely(row.cells["task"]))):
+        if not key[0] and (meant := alike.get(loosely(row.cells["task"]))):
             raise BadInput(f"{where} names the task {row.cells['task']!r}. Spell it as the tasks do: {meant!r}.")
         if key in responses:
             raise BadInput(f"{where} is a second response of {key[1]} to {key[0]}. Keep one, or rename its model.")
-        if (truncated := _TRUTHS.get(row.cells.get("truncated", "").casefold())) is None:
-            raise BadInput(f"{where}: `truncated` must be true or false.")
+        try:
+            truncated = row.cells.get("truncated", "").lower() not in NO_VALUES and flag(row.cells["truncated"])
+        except ValueError:
+            raise BadInput(f"{where}: `truncated` must be true or false.") from None
         if key[0]:
-            text = with_thinking_opened(_text(path, row, truncated))
+            text = _text(path, row, truncated)
             responses[key] = Response(problem_id=key[0], model=key[1], text=text, truncated=truncated)
     if others := [row for row in rows if row.cells["task"] not in ids]:
         first = f"row {others[0].number}: {others[0].cells['task']}"
@@ -102,14 +107,10 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
     return list(responses.values())
 
 
-def _loosely(name: str) -> str:
-    return column_key(unicodedata.normalize("NFKC", name))
-
-
 def _holds_records(path: Path) -> bool:
     with suppress(OSError, ValueError, RecursionError), path.open("rb") as lines:
-        first = json.loads(lines.readline())
-        return isinstance(first, dict) and ("version" in first or isinstance(first.get("documents"), list))
+        first = json.loads(lines.readline(MAX_BYTES)) if b"{" in lines.peek()[:10] else None
+        return isinstance(first, dict) and (type(first.get("version")) is int or type(first.get("documents")) is list)
     return False
 
 
@@ -126,25 +127,25 @@ def _problem(path: Path, row: Row, documents: tuple[Document, ...]) -> Problem:
     if not ((name := cells.get("id") or cells.get("task")) and cells["instructions"]):
         raise BadInput(f"{where} lacks its `id` or its `instructions`.")
     context = [Document(name="context", text=cells["context"])] if cells.get("context") else []
-    providers = [word.strip() for item in listed(cells, "providers", where) for word in item.split(",")]
+    providers = [word for item in listed(cells, "providers", where) for word in re.findall(r"[^,;\s]+", item.lower())]
     return Problem(
         id=name,
         task=cells.get("task") or name,
         instructions=cells["instructions"],
         documents=(*documents, *context),
         choices=(),
-        rubric=open_fields({"rubric": cells.get("rubric", "")}, where).get("rubric", ()),
         providers=tuple(providers) if cells.get("providers") else None,
         origin=where,
+        **open_fields({"rubric": cells.get("rubric", "")}, where),
     )
 
 
 def _text(path: Path, row: Row, truncated: bool) -> str:
     cells = row.cells
     if cells.get("file") and not cells.get("response"):
-        return lab.read_deliverables(_beside(path, cells["file"]))
+        return with_thinking_opened(lab.read_deliverables(_beside(path, cells["file"])))
     # An empty cell may be a response that was never collected, which must not count as a loss.
     may_be_empty = "response" in cells and (truncated or ("version" in cells and path.suffix == ".jsonl"))
     if cells.get("file") or not (cells.get("response") or may_be_empty):
         raise BadInput(f"{path}, row {row.number} needs either a `response` or a `file`. Remove a row that has none.")
-    return cells["response"]
+    return completion_text(cells["response"])

@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import Literal, Self
 
 import yaml
-from pydantic import ValidationError
 
 from recuse.config.judges import JudgeSettings
 from recuse.errors import BadInput
 from recuse.files import write_text
 from recuse.judging.decision import Rule
-from recuse.profiles import read_mapping
+from recuse.profiles import read_yaml
 from recuse.records import Value, digest
 
 
@@ -40,11 +39,7 @@ class Tuning(Value):
     def read(cls, path: Path) -> Self:
         if not path.is_file():
             raise BadInput(f"There is no tuning file at {path}. Run `recuse tune`, or remove the judge's `tuning`.")
-        try:
-            return cls.model_validate(read_mapping(path))
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise BadInput(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        return read_yaml(path, cls)
 
     def write(self, path: Path) -> None:
         write_text(path, yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True))

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recuse.errors import BadInput
-from recuse.formats.cells import flag, number
+from recuse.formats.cells import BLANKS, NO_VALUES, count, flag, number
+from recuse.formats.names import check_spellings
 from recuse.formats.tables import column_key
 from recuse.ranking.votes import BOTH_BAD, FAILED, TIE, A, B, Indices, Names, Votes
 
@@ -34,7 +35,7 @@ _SPELLINGS = {
     FAILED: ("failed",),
 }
 _WINNERS = {spelling: code for code, spellings in _SPELLINGS.items() for spelling in spellings}
-_BLANK = re.compile(r"[-\u2013\u2014]?")
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 
 Cells = Sequence[str]
 
@@ -42,12 +43,12 @@ Cells = Sequence[str]
 def to_votes(source: str, rows: Sequence[int], columns: Mapping[str, Cells]) -> Votes:
     table = _Table(source, rows, columns)
     sides, models = _code([*table.filled("model_a"), *table.filled("model_b")])
-    _check_models(source, models)
     a, b = np.split(sides, 2)
-    task_heading = next((heading for heading in TASK_HEADINGS if any(columns.get(heading, ()))), None)
+    task_heading, rater_heading = table.first_used(TASK_HEADINGS), table.first_used(RATER_HEADINGS)
     task, tasks = _code(table.filled(task_heading) if task_heading else [f"row {row}" for row in rows])
-    rater, raters = _code(table.cells(*RATER_HEADINGS))
-    _check_spellings(source, raters, "rater")
+    _check_names(source, models, tasks)
+    rater, raters = _code(table.filled(rater_heading) if rater_heading else [""] * len(rows))
+    check_spellings(source, raters, "rater")
     if {"blind", "assisted"} <= set(map(str.casefold, columns.get("mode", ()))):
         raise BadInput(
             f"{source} has both blind reviews and assisted ones, which saw the judge's verdict. "
@@ -61,8 +62,8 @@ def to_votes(source: str, rows: Sequence[int], columns: Mapping[str, Cells]) -> 
         row=np.array(rows, dtype=np.intp),
         task=task, a=a, b=b, winner=table.winners(models, a, b), rater=rater, version=version, axis=axis, cause=cause,
         margin=table.parsed("margin", _margin, math.nan),
-        length_a=table.parsed("length_a", _length, math.nan),
-        length_b=table.parsed("length_b", _length, math.nan),
+        length_a=table.parsed("length_a", count, math.nan),
+        length_b=table.parsed("length_b", count, math.nan),
         flipped=table.parsed("flipped", flag, False),
     )  # fmt: skip
     if rows and not task_heading:
@@ -75,9 +76,12 @@ class _Table:
     def __init__(self, source: str, rows: Sequence[int], columns: Mapping[str, Cells]) -> None:
         self._source, self._rows, self._columns = source, rows, columns
 
+    def first_used(self, headings: Sequence[str]) -> str | None:
+        return next((heading for heading in headings if any(self._columns.get(heading, ()))), None)
+
     def cells(self, *headings: str) -> Cells:
-        found = (self._columns.get(heading, ()) for heading in headings)
-        return next(filter(any, found), None) or [""] * len(self._rows)
+        heading = self.first_used(headings)
+        return self._columns[heading] if heading else [""] * len(self._rows)
 
     def filled(self, heading: str) -> Cells:
         cells = self.cells(heading)
@@ -89,7 +93,7 @@ class _Table:
         cells, values = self.cells(heading), {}
         for cell in dict.fromkeys(cells):
             try:
-                values[cell] = blank if _BLANK.fullmatch(cell) else parse(cell)
+                values[cell] = blank if cell.lower() in NO_VALUES else parse(cell)
             except ValueError as error:
                 raise self._refusal(cells.index(cell), f"{heading}: {error}") from error
         return np.fromiter(map(values.__getitem__, cells), type(blank), len(cells))
@@ -103,7 +107,7 @@ class _Table:
         named = np.array([-1 if s in sides else position.get(s, -1) for s in spellings], dtype=np.intp)[codes]
         by_name = np.select([named == a, named == b], [A, B], _NO_VOTE)
         by_side = np.array([_WINNERS.get(column_key(s), _NO_VOTE) for s in spellings], dtype=np.intp)[codes]
-        blank = np.array([bool(_BLANK.fullmatch(s)) for s in spellings], dtype=bool)[codes]
+        blank = np.array([s in BLANKS for s in spellings], dtype=bool)[codes]
         winners = np.where(by_side == _NO_VOTE, by_name, by_side)
         for faulty, fault in (
             ((winners == _NO_VOTE) & ~blank, "is not a, b, tie, both_bad, failed or one of the two models"),
@@ -123,17 +127,12 @@ def _code(cells: Cells) -> tuple[Indices, list[str]]:
     return np.fromiter(map(position.__getitem__, cells), np.intp, len(cells)), list(position)
 
 
-def _check_models(source: str, models: list[str]) -> None:
+def _check_names(source: str, models: list[str], tasks: list[str]) -> None:
     if len(models) > MAX_MODELS:
         raise BadInput(f"{source} names {len(models):,} models, over the limit of {MAX_MODELS:,}. Split it.")
-    _check_spellings(source, models, "model")
-
-
-def _check_spellings(source: str, names: list[str], kind: str) -> None:
-    spelling: dict[str, str] = {}
-    for name in names:
-        if (first := spelling.setdefault(" ".join(name.casefold().split()), name)) != name:
-            raise BadInput(f"{source}: {first!r} and {name!r} may be one {kind}. Spell them alike, or further apart.")
+    check_spellings(source, models, "model")
+    if rounded := next((task for task in tasks if "E+" in task and _ROUNDED.fullmatch(task)), None):
+        raise BadInput(f"{source}: the task {rounded} is a long id that a spreadsheet has rounded. Keep ids as text.")
 
 
 def check_margins(source: str, votes: Votes) -> Votes:
@@ -151,12 +150,4 @@ def check_margins(source: str, votes: Votes) -> Votes:
 def _margin(cell: str) -> float:
     if abs(value := number(cell)) > 1:
         raise ValueError(f"{cell} is not between -1 (favours A) and +1 (favours B)")
-    return value
-
-
-def _length(cell: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
-        raise ValueError(f"the point in {cell!r} could mark thousands; write a whole number with no mark")
-    if (value := number(cell)) < 0:
-        raise ValueError(f"{cell} is negative")
     return value

@@ -7,15 +7,16 @@ from os import PathLike
 from pathlib import Path
 
 from recuse.errors import BadInput
-from recuse.formats.cells import items
-from recuse.formats.tables import column_key, read_table
+from recuse.formats.cells import NO_VALUES, items
+from recuse.formats.names import loosely
+from recuse.formats.tables import read_table
 from recuse.ranking.reading import Frame, frame_columns
 from recuse.ranking.votes import Labs, Votes, used
 
 LabSource = str | PathLike[str] | Frame | Mapping[str, str | Iterable[str]]
 
 _COLUMNS = ("model", "lab")
-_NO_LAB = ("", "na", "none", "unknown")
+_NO_LAB = NO_VALUES | {"unknown", "tbd"}
 _ONE_OR_TWO = re.compile(r"[,/+]| & | and ")
 
 
@@ -24,6 +25,8 @@ def read_labs(source: LabSource, votes: Votes) -> tuple[Labs, Votes]:
     listed: dict[str, set[str]] = defaultdict(set)
     spellings: dict[str, str] = {}
     for model, cell in _rows(source):
+        if not model:
+            raise BadInput(f"The table of labs has a row with the lab {cell!r:.60} and no model.")
         listed[model.casefold()] |= {spellings.setdefault(_bare(lab), lab) for lab in _labs(model, cell)}
     raters = used(votes.rater, votes.names.raters)
     if raters == [""]:
@@ -43,7 +46,9 @@ def read_labs(source: LabSource, votes: Votes) -> tuple[Labs, Votes]:
 
 def _rows(source: LabSource) -> Iterable[tuple[str, str]]:
     if isinstance(source, str | PathLike):
-        return [(row.cells["model"], row.cells["lab"]) for row in read_table(Path(source), _COLUMNS)]
+        if not (rows := read_table(Path(source), _COLUMNS)):
+            raise BadInput(f"{source} has no rows.")
+        return [(row.cells["model"], row.cells["lab"]) for row in rows]
     if isinstance(source, Frame):
         columns = frame_columns(source, _COLUMNS, _COLUMNS)
         return zip(columns["model"], columns["lab"], strict=True)
@@ -66,4 +71,4 @@ def _labs(model: str, cell: str) -> list[str]:
 
 
 def _bare(name: str) -> str:
-    return column_key(name).replace("_", "")
+    return loosely(name).replace(" ", "")

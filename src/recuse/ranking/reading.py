@@ -49,7 +49,7 @@ def _from_table(path: Path) -> Votes:
     rows: list[int] = []
     columns: dict[str, list[str]] = {}
     seen: set[str] = set()
-    for number, cells in iter_table(path, REQUIRED, ALIASES):
+    for number, cells in iter_table(path, REQUIRED, ALIASES, HEADINGS):
         if not cells.keys() <= seen:  # a line of JSON may bring a new column
             columns |= {heading: [""] * len(rows) for heading in cells.keys() - seen if heading in HEADINGS}
             seen |= cells.keys()

@@ -14,13 +14,14 @@ from recuse.diagnostics.citations.model import Address, Case, Listing
 from recuse.diagnostics.citations.reporters import intended_series, series_of
 from recuse.diagnostics.citations.search import NameIndex
 from recuse.errors import BadInput
-from recuse.formats.tables import read_table
+from recuse.formats.cells import NO_VALUES
+from recuse.formats.tables import iter_table
 
 _ALIASES = {
     **dict.fromkeys(("case", "case_name", "casename"), "name"),
     **dict.fromkeys(("cite", "citations"), "citation"),
-    **dict.fromkeys(("date_filed", "decision_date", "date_decided"), "year"),
 }
+_DATES = ("year", "decision_date", "date_decided", "date_filed", "date")
 _YEAR = re.compile(r"(?<!\d)(?:1[6-9]|20)\d\d(?!\d)")
 
 logger = logging.getLogger(__name__)
@@ -81,10 +82,10 @@ def _addresses(cell: str) -> list[Address]:
 
 
 def _read_cases(path: Path, unread: list[str]) -> Iterator[Case]:
-    for number, cells in read_table(path, ("name", "citation"), _ALIASES):
-        name, date = cells["name"], cells.get("year", "")
+    for number, cells in iter_table(path, ("name", "citation"), _ALIASES):
+        name, date = cells["name"], next(filter(None, map(cells.get, _DATES)), "")
         found = _YEAR.search(date)
-        if date and not found:
+        if not found and date.lower() not in NO_VALUES:
             raise BadInput(f"{path}, row {number}: {date!r} holds no year. Write all four digits, or leave it empty.")
         year = int(found[0]) if found else None
         if not name:
