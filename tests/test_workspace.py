@@ -161,10 +161,24 @@ def test_four_processes_can_create_the_stores_together(tmp_path):
     assert [run.info.status for run in tracker.client.search_runs([experiment])] == ["KILLED"] * 4
 
 
-def test_long_values_odd_names_and_undefined_numbers_can_be_tracked(tmp_path):
-    run = Tracker(Workspace.at(tmp_path)).start("run")
+@pytest.fixture(scope="module")
+def tracked(tmp_path_factory):
+    workspace = Workspace.at(tmp_path_factory.mktemp("tracked"))
+    return workspace, Tracker(workspace).start("run")
+
+
+def test_long_values_odd_names_and_undefined_numbers_can_be_tracked(tracked):
+    _, run = tracked
     run.log_params({"template": "x" * 10_000, "contestants": {"../a <b>": 1}})
     run.log_metrics({"gdm": None, "loss": float("nan"), "elo": {"model (new)": 1.5}})
     data = run.client.get_run(run.id).data
     assert "excerpt" in data.params["template"]
     assert data.metrics == pytest.approx({"elo.model _new_": 1.5})
+
+
+def test_a_workspace_that_was_copied_keeps_mlflows_files_in_its_own_folder(tracked, tmp_path):
+    original, run = tracked
+    copy = Workspace.at(shutil.copytree(original.root, tmp_path / "copy"))
+    tracker = Tracker(copy)
+    for each in (run, tracker.start("later")):
+        assert tracker.client.get_run(each.id).info.artifact_uri.startswith(str(copy.state))

@@ -32,6 +32,12 @@ logger = logging.getLogger(__name__)
 
 EXPERIMENT = "recuse"
 MAX_PARAM_CHARACTERS = 500
+_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
 
@@ -170,6 +176,14 @@ def _local_store(path: Path) -> str:
     return f"sqlite:///{path}"
 
 
+def _follow_move(store: Path, old: str, new: str) -> None:
+    """MLflow keeps absolute paths, so a workspace that was moved or copied would use the files of the old folder."""
+    with closing(sqlite3.connect(store, timeout=60)) as connection, connection:
+        for table, column in _PATH_COLUMNS:
+            moved = f"{column} = :new || substr({column}, length(:old) + 1)"
+            connection.execute(f"UPDATE {table} SET {moved} WHERE instr({column}, :old) = 1", {"old": old, "new": new})
+
+
 class Tracker:
     def __init__(self, workspace: Workspace) -> None:
         logging.getLogger("alembic").setLevel(logging.WARNING)
@@ -181,6 +195,8 @@ class Tracker:
         with FileLock(workspace.state / "mlflow.lock"), reaching_mlflow():
             self.client = MlflowClient(configured or _local_store(workspace.state / "mlflow.db"))
             found = self.client.get_experiment_by_name(EXPERIMENT)
+            if found and artifacts and found.artifact_location != artifacts:
+                _follow_move(workspace.state / "mlflow.db", found.artifact_location, artifacts)
             kind = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on runs, not traces
             self._experiment = (
                 found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts, kind)
