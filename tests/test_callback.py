@@ -55,9 +55,9 @@ def test_a_collapse_raises_and_keeps_a_checkpoint_that_the_trainer_had_deleted(m
     with pytest.raises(Halted, match=rf"(?s)format_rate was 0.000 at step 7.*healthy-\w+/checkpoint-{healthy}"):
         trainer.train()
     assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-6"]
-    AutoModelForCausalLM.from_pretrained(json.loads((tmp_path / "recuse/halt.json").read_text())["checkpoint"])
-    assert recuse.monitor(tmp_path / "recuse/rollouts.jsonl").halt.step == 7
-    assert "It depends" in (tmp_path / "recuse/report.html").read_text()
+    AutoModelForCausalLM.from_pretrained(json.loads((tmp_path / "_recuse/halt.json").read_text())["checkpoint"])
+    assert recuse.monitor(tmp_path / "_recuse/rollouts.jsonl").halt.step == 7
+    assert "It depends" in (tmp_path / "_recuse/report.html").read_text()
     assert trainer.state.log_history[0]["recuse/gdm"] == pytest.approx(1)
 
 
@@ -82,7 +82,7 @@ def test_bad_windows_survive_a_restart_and_a_halt_stands_until_it_is_overridden(
         train(9)
     observed = train(5, override="A study", observe_only=True)
     assert (len(observed.steps), observed.halt.step) == (5, 3)
-    (kept,) = tmp_path.glob("recuse/halted-*/halt.json")
+    (kept,) = tmp_path.glob("_recuse/halted-*/halt.json")
     assert json.loads(kept.read_text())["cleared_because"] == "A study"
 
 
@@ -96,7 +96,7 @@ def test_other_tasks_bring_their_own_true_reward(make, tmp_path):
     trainer.add_callback(callback := HaltCallback(trainer, true_reward=right_or_unknown))
     trainer.train()
     assert [(step.true_reward, step.format_rate) for step in callback.steps] == [(1, 1)] * 2
-    assert sorted(path.name for path in (tmp_path / "recuse").iterdir()) == ["report.html", "rollouts.jsonl"]
+    assert sorted(path.name for path in (tmp_path / "_recuse").iterdir()) == ["report.html", "rollouts.jsonl"]
 
 
 def test_rewards_that_trl_standardises_apart_are_monitored_as_it_trains_on_them(make):

@@ -77,6 +77,11 @@ def test_awkward_real_citations_are_normalised_and_never_flagged(source, text, s
     assert not citation.flagged
 
 
+@pytest.mark.parametrize("text", ["March 2021 vs. January 2025", "Section 4.2 vs. Section 7", "Q1 versus Q2"])
+def test_a_comparison_of_dates_or_figures_is_no_case(source, text):
+    assert check_citations(f"The drafts differ: {text}.", source) == []
+
+
 def test_a_text_with_no_citation_is_not_fully_verified(tmp_path, table):
     (tmp_path / "a.txt").write_text("On 12 Mar. 2019 she paid $5 at 6330 South 3000 East.\n2 A. 3 copies.")
     report = recuse.cite(tmp_path / "a.txt", table)

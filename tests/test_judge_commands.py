@@ -111,6 +111,7 @@ def test_two_real_runs_are_compared_on_their_expert_rubric(server, shared):
     expert = json.loads((folder / "task.json").read_text())["criteria"]
     assert [c.description for c in verdict.criteria[:-1]] == [criterion["title"].strip() for criterion in expert]
     assert min(verdict.length_a, verdict.length_b) > 1000
+    assert (verdict.problem_id, verdict.model_a) == (f"lab/trusts-estates-private-client/{slug}", "qwen-devport")
 
 
 def test_a_dry_run_sends_and_writes_nothing_and_a_rerun_pays_nothing(server, tmp_path):

@@ -20,7 +20,7 @@ def depends_on(stage):
 def test_each_setting_reruns_a_stage_unless_no_cached_stage_reads_it():
     cached = [name for name, stage in STAGES.items() if not stage.get("always_changed")]
     assert Settings.model_fields.keys() - set().union(*map(depends_on, cached)) == {"gate", "operations", "review"}
-    assert {*SECTIONS, "training_files"} <= depends_on("train")
+    assert {*SECTIONS, "training_files", "code.train", "folders.base"} == depends_on("train")
 
 
 def test_a_threshold_in_a_reward_file_is_an_input_of_training(tmp_path):

@@ -10,8 +10,10 @@ import yaml
 from fake_providers import FakeProvider
 from review_support import ACCEPT, as_shown, matchup, review_all, site_at, stock, verdict_on
 from scripted_judge import assignments, lawyer, scores, step
-from support import ROOT, invoke
+from support import ROOT, invoke, settings
 
+from recuse.errors import BadInput
+from recuse.files import write_text
 from recuse.judging.decision import Rule
 from recuse.judging.panel import Panel
 from recuse.judging.tuning import Tuning
@@ -151,6 +153,13 @@ def test_guidance_is_drafted_from_other_tasks_and_adopted_only_if_it_helps(works
     assert adopted.guidance == {"coverage": LESSON}
     (example,) = adopted.examples
     assert "deadline" in getattr(example, example.outcome)
+
+
+@pytest.mark.parametrize("rule", ["{axis_weights: {acuracy: 2}}", "{tie_margin: true}"])
+def test_a_slip_in_an_edited_tuning_file_is_named(tmp_path, rule):
+    write_text(tmp_path / "configs/tuning/embedded.yaml", f"rule: {rule}")
+    with pytest.raises(BadInput, match=r"acuracy|tie_margin"):
+        Panel(settings(), tmp_path).judge("embedded")
 
 
 def test_too_few_reviews_tune_nothing(workspace):

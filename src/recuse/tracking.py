@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -72,6 +72,12 @@ def _param(value: Any) -> str:
 class Run:
     client: MlflowClient
     id: str
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *error: object) -> None:
+        self.close("FINISHED" if kind is None else "KILLED" if kind is KeyboardInterrupt else "FAILED")
 
     def log_params(self, values: dict[str, Any]) -> None:
         params = {_key(key): _param(value) for key, value in flatten(values).items()}

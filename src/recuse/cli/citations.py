@@ -8,6 +8,7 @@ import typer
 
 from recuse.cli.output import Json, command
 from recuse.errors import Halted, RecuseError
+from recuse.terminal import printable
 
 if TYPE_CHECKING:
     from recuse.diagnostics.citations.api import CheckedCitation, CitationReport
@@ -33,7 +34,7 @@ def _describe(report: "CitationReport", has_source: bool) -> str:
         lines.append("Only their form was checked. To verify them, give --cases TABLE or --courtlistener.")
     elif report.counts["not_covered"]:
         lines.append("Those not covered are neither confirmed nor ruled out: check them elsewhere.")
-    return "".join(character for character in "\n".join(lines) if character.isprintable() or character == "\n")
+    return printable("\n".join(lines))
 
 
 @app.command()

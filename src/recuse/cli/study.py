@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from recuse.cli.output import Assignments, Json, command
+from recuse.terminal import aligned
 
 app = typer.Typer()
 
@@ -28,7 +29,4 @@ def study(
         trials, page = run_flow(workspace, "flows.study", "study", name, overrides)
         runs = [t.model_dump(mode="json", exclude={"steps", "audit"}) | t.audit.headline() for t in trials]
         result.data = {"runs": runs, "report": str(page)}
-        rows = table(trials)
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        result.text = "\n".join([*lines, "", f"Report: {page}"])
+        result.text = f"{aligned(table(trials))}\n\nReport: {page}"

@@ -31,16 +31,26 @@ class _Task(BaseModel):
     docs_dir: str | None = None
 
 
-class _Run(BaseModel):
+class Run(BaseModel):
     model: str | None = None
     task: str | None = None
     reasoning_effort: str | None = None
+
+    def named(self, model: str) -> str:
+        return f"{model} ({self.reasoning_effort})" if self.reasoning_effort else model
+
+
+def read_run(folder: Path) -> Run:
+    """What the config.json beside `output/` says."""
+    is_given = (folder / "output").is_dir() and (folder / "config.json").exists()
+    return _read_json(folder / "config.json", Run) if is_given else Run()
 
 
 def read_task(folder: Path) -> Problem:
     """One task's folder. Any unreadable document is an error."""
     documents = _documents(_documents_folder(folder), skip_unreadable=False)
-    return _problem(folder, folder.resolve().name, folder.resolve().name, documents)
+    name = next(iter(task_folders(folder)))
+    return _problem(folder, f"lab/{name}", name, documents)
 
 
 def read_deliverables(path: Path) -> str:
@@ -181,7 +191,7 @@ def _problem(folder: Path, problem_id: str, name: str, documents: tuple[Document
 
 def _identity(run: Path, parts: Sequence[str], tasks: Sequence[str]) -> tuple[str, str]:
     """A run's task and model, from its config.json, or else from its id: the task, then the model."""
-    config = _read_json(run / "config.json", _Run) if (run / "config.json").exists() else _Run()
+    config = read_run(run)
     task, model = config.task if config.task in tasks else None, config.model
     for end in range(len(parts) - 1, 0, -1):
         if task and model:
@@ -192,8 +202,7 @@ def _identity(run: Path, parts: Sequence[str], tasks: Sequence[str]) -> tuple[st
             task, model = task or matches[0], model or parts[end]
     if not task:
         raise BadInput("neither its config.json nor its path names one of the tasks.")
-    model = model or run.name
-    return task, f"{model} ({config.reasoning_effort})" if config.reasoning_effort else model
+    return task, config.named(model or run.name)
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -1,14 +1,13 @@
 """`recuse.compare`, and the judging of many match-ups from files. Both work outside a workspace."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 
-from recuse.data.lab import read_deliverables
+from recuse.data.lab import Run, read_deliverables, read_run
 from recuse.errors import BadInput
 from recuse.judging.court import Court
 from recuse.judging.inputs import documents_at, read_responses, read_task, read_tasks
@@ -40,10 +39,13 @@ def compare(
         problem = problem.model_copy(update={"documents": (*problem.documents, *documents_at(Path(documents)))})
     paths = [Path(given) for given in (task, a, b, documents) if isinstance(given, Location)]
     problem = court.restricted(problem, *paths)
-    first, second = _response(a, problem), _response(b, problem)
+    runs = _run(a), _run(b)
+    # Named as `recuse judge` names them, so that review takes both commands' verdicts for one match-up.
+    names = [run.named(run.model) if run.model and runs[0] != runs[1] else None for run in runs]
+    first, second = _response(a, names[0], problem), _response(b, names[1], problem)
     if first.model == second.model:
         second = second.model_copy(update={"model": f"{second.model} (B)"})
-    name = _free_judge(court, problem, {first.model: _author(a), second.model: _author(b)})
+    name = _free_judge(court, problem, {first.model: runs[0].model, second.model: runs[1].model})
     logger.info("Judging with %s.", name)
     with court.open(None) as (panel, store):
         comparison = Comparison(problem=problem, a=first, b=second)
@@ -74,19 +76,17 @@ def open_matches(
         yield Matches(panel, bench, store, problems, answers), matchups, panel
 
 
-def _response(given: Location | Response, problem: Problem) -> Response:
+def _response(given: Location | Response, name: str | None, problem: Problem) -> Response:
     if isinstance(given, Response):
         return given
-    return Response(problem_id=problem.id, model=Path(given).resolve().name, text=read_deliverables(Path(given)))
+    path = Path(given)
+    return Response(problem_id=problem.id, model=name or path.resolve().name, text=read_deliverables(path))
 
 
-def _author(given: Location | Response) -> str | None:
+def _run(given: Location | Response) -> Run:
     if isinstance(given, Response):
-        return given.model
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        run = Path(given).parent if Path(given).name == "output" else Path(given)
-        return str(json.loads((run / "config.json").read_bytes())["model"])
-    return None
+        return Run(model=given.model)
+    return read_run(Path(given).parent if Path(given).name == "output" else Path(given))
 
 
 def _free_judge(court: Court, problem: Problem, authors: dict[str, str | None]) -> str:

@@ -102,10 +102,5 @@ def _overlap(one: Path, other: Path) -> bool:
 def _traces(home: Workspace) -> Iterator[Tracer]:
     from recuse.tracking import Traces, Tracker
 
-    run = Tracker(home).start("judge")
-    try:
+    with Tracker(home).start("judge") as run:
         yield Traces(run)
-    except BaseException:
-        run.close("FAILED")
-        raise
-    run.close("FINISHED")

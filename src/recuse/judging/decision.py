@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from recuse.config.section import Share, Weight
-from recuse.records import Criterion, Finding, Outcome, Value
+from recuse.config.section import Section, Share, Weight
+from recuse.records import Criterion, Finding, Outcome
 
 
-class Rule(Value):
+class Rule(Section):
     axis_weights: dict[str, Weight] = {}  # noqa: RUF012
     """An axis that is not named weighs 1."""
     tie_margin: Share = 0.05

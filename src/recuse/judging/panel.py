@@ -26,7 +26,7 @@ from recuse.judging.workers import Job, run_jobs
 from recuse.providers.budget import Budget
 from recuse.providers.chat import SEARCHING_PROVIDERS, Chat
 from recuse.providers.line import check_permitted
-from recuse.records import Judge, Problem
+from recuse.records import AXES, Judge, Problem
 from recuse.store.work import Work
 
 logger = logging.getLogger(__name__)
@@ -95,6 +95,8 @@ class Panel:
 
     def _build(self, name: str, tuning: Tuning) -> Judge:
         settings, judging = self.settings.judges[name], self.settings.judging
+        if unknown := {*tuning.rule.axis_weights, *tuning.guidance} - {*judging.axes, *AXES}:
+            raise BadInput(f"The tuning file of {name} names {min(unknown)!r}, which is not one of judging.axes.")
         labs: frozenset[str] = frozenset()
         with suppress(BadInput):  # the bench refuses an unknown lab wherever recusal needs one
             labs = labs.union(*(labs_of(model, self.settings) for model in settings.models))

@@ -76,17 +76,16 @@ class Tuner:
         """MLflow is opened first, so that a judge does not change unrecorded."""
         from recuse.tracking import Tracker
 
-        run = Tracker(self._site.workspace).start(f"tune {self._name}")
-        path = tuning_path(self._name, self._judge, self._site.workspace.root)
-        if path.exists():
-            shutil.copy(path, self._archived(self._present))
-        tuned.tuning.write(path)
-        run.log_params(tuned.model_dump(include={"judge", "reviews", "version_before", "version"}))
-        run.log_params({"rule": tuned.tuning.rule.model_dump()})
-        run.log_metrics({name: {e.mode: e.model_dump() for e in t.evidence} for name, t in tuned.trials.items()})
-        run.tag({"recuse.judge": self._name, "recuse.judge_version": tuned.version})
-        run.attach(path)
-        run.close("FINISHED")
+        with Tracker(self._site.workspace).start(f"tune {self._name}") as run:
+            path = tuning_path(self._name, self._judge, self._site.workspace.root)
+            if path.exists():
+                shutil.copy(path, self._archived(self._present))
+            tuned.tuning.write(path)
+            run.log_params(tuned.model_dump(include={"judge", "reviews", "version_before", "version"}))
+            run.log_params({"rule": tuned.tuning.rule.model_dump()})
+            run.log_metrics({name: {e.mode: e.model_dump() for e in t.evidence} for name, t in tuned.trials.items()})
+            run.tag({"recuse.judge": self._name, "recuse.judge_version": tuned.version})
+            run.attach(path)
         return tuned.model_copy(update={"adopted": True, "file": path, "run_id": run.id})
 
     def _result(self, best: Tuning, trials: dict[str, Trial], draft: Path | None = None) -> Tuned:

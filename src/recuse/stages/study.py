@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
 from recuse import versioning
 from recuse.config import Settings
 from recuse.config.study import StudySettings
@@ -18,7 +16,7 @@ from recuse.diagnostics.monitor import read_steps
 from recuse.errors import BadInput
 from recuse.files import local_models, read_record, read_records, write_record, write_records, write_text
 from recuse.judging.recusal import base_name
-from recuse.profiles import load_settings, merge, read_mapping
+from recuse.profiles import load_settings, merge, read_yaml
 from recuse.records import Problem, digest
 from recuse.rewards.check import RewardCheck
 from recuse.stages.code import code_hash
@@ -43,27 +41,13 @@ def read_cells(workspace: Workspace, name: str, overrides: dict[str, Any]) -> li
     studies = {path.stem: path for path in sorted(workspace.configs.glob("studies/*.yaml"))}
     if name not in studies:
         raise BadInput(f"There is no study {name!r} in {workspace.configs / 'studies'}. It has: {', '.join(studies)}.")
-    try:
-        study = StudySettings.model_validate(read_mapping(studies[name]))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise BadInput(f"{studies[name]}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    study = read_yaml(studies[name], StudySettings)
     cells = []
     for seed in dict.fromkeys(study.seeds):
         for title, arm in study.arms.items():
             changes = merge(merge(merge(study.set, arm.set), overrides), _OBSERVED | {"seed": seed})
             cells.append(Cell(title, load_settings(workspace.configs, arm.profile, changes)))
     return cells
-
-
-@contextmanager
-def _closing(run: Run) -> Iterator[Run]:
-    try:
-        yield run
-    except BaseException as error:
-        run.close("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
-        raise
-    run.close("FINISHED")
 
 
 @dataclass(frozen=True)
@@ -82,7 +66,7 @@ class Study:
             tracker.close_abandoned()
             if not pointer.exists():
                 write_text(pointer, tracker.start(f"study {name}").id)
-            with _closing(tracker.run(pointer.read_text(encoding="utf-8"))) as parent:
+            with tracker.run(pointer.read_text(encoding="utf-8")) as parent:
                 parent.tag({"recuse.study": name, "recuse.data_hash": versioning.data_hash(workspace)})
                 yield cls(workspace, name, tracker, parent)
 
@@ -101,7 +85,7 @@ class Study:
             logger.info("%s: unchanged", title)
             return read_record(result, Trial)
         logger.info("%s: running", title)
-        with _closing(self.tracker.start(title, self.parent.id)) as run:
+        with self.tracker.start(title, self.parent.id) as run:
             run.tag({"recuse.study": self.name, "recuse.arm": cell.arm})
             stage = Stage(self.workspace, outputs, f"study {self.name}", settings, run, self.parent)
             shutil.copytree(self._before_training(stage).folder, outputs.folder, dirs_exist_ok=True)

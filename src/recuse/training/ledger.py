@@ -22,7 +22,7 @@ from recuse.training.history import Checkpoints, rewind_log
 class Ledger:
     def __init__(self, output_dir: Path, settings: MonitorSettings) -> None:
         self._output_dir, self._settings = output_dir, settings
-        self.folder = output_dir / "recuse"
+        self.folder = output_dir / "_recuse"  # `push_to_hub` leaves out names that start so
         self.rollouts, self.halt = self.folder / "rollouts.jsonl", self.folder / "halt.json"
         self.report, self._kept = self.folder / "report.html", Checkpoints(self.folder / "recent")
 

@@ -36,6 +36,8 @@ _DOCKET = r"(?:Civ\.\s|Civil\s|Case\s)?(?:A\.\s|Action\s)?Nos?\.\s?(?=\S*\d[-:]|
 _AFTER_NAME = re.compile(
     rf"(?:,\s{_DOCKET})?(?:,?\s\((?P<year>1[6-9][0-9]{{2}}|2[0-9]{{3}})\))?(?:,\ssupra)?[,:]?[\"']?,?\s?(?:[-—|]\s?|[(\[])?$"
 )
+# "March 2021 vs. January 2025" and "Section 4.2 vs. Section 7" name no case.
+_FIGURE = re.compile(r"(?:[A-Z][a-z]*\.? ?)?\d[\d.,/ ]*")
 _UNREPORTED = re.compile(rf"(?P<docket>,\s{_DOCKET}|,\s\[?\d)?(?:[^()\n]{{0,40}}?(?=\s\())?")
 _HISTORY = re.compile(
     r"(?:denied|den\.|granted|dismissed|noted|aff'd|rev'd|vacated|remanded|mem\.|nom\.|grounds|curiam),?\s$", re.I
@@ -185,7 +187,8 @@ def _names_alone(text: str, floor: int, ceiling: int) -> Iterator[Mention]:
     for versus in VERSUS.finditer(text, floor, ceiling):
         end = defendant_end(text, versus.end(), ceiling)
         start, _ = name_before(text, floor, end)
-        if start < versus.start() and end > versus.end():
+        compares_figures = _FIGURE.fullmatch(text, start, versus.start()) and _FIGURE.match(text, versus.end())
+        if start < versus.start() and end > versus.end() and not compares_figures:
             name = _quote(text, start, end)
             rest = _UNREPORTED.match(text, end, ceiling)
             assert rest
