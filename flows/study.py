@@ -8,6 +8,7 @@ from prefect import flow
 from recuse.diagnostics.comparison import Trial
 from recuse.stages.study import Study, read_cells
 from recuse.workspace import Workspace
+from tasks.keys import load_keys
 from tasks.study import run_cell, sync_data, write_report
 
 
@@ -15,6 +16,8 @@ from tasks.study import run_cell, sync_data, write_report
 def study(name: str, overrides: dict[str, Any] | None = None) -> tuple[list[Trial], Path]:
     workspace = Workspace.find()
     cells = read_cells(workspace, name, overrides or {})
+    for cell in cells:
+        load_keys(cell.settings.operations)
     sync_data(workspace)
     with Study.open(workspace, name) as opened:
         trials = [run_cell(opened, cell) for cell in cells]

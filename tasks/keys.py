@@ -10,13 +10,13 @@ from prefect.blocks.system import Secret
 
 from recuse.config.operations import OperationsSettings
 from recuse.errors import BadInput, RecuseError
-from recuse.redaction import redact
+from recuse.redaction import read_secret, redact
 
 
 def load_keys(operations: OperationsSettings) -> None:
     """The environment comes first."""
     for variable, name in operations.secrets.items():
-        if not os.environ.get(variable):
+        if not read_secret(variable):
             try:
                 secret: Any = Secret.load(name)
             except ValueError:

@@ -110,7 +110,7 @@ def root(tmp_path_factory):
     for writer in (write_votes, write_answers, write_matter):
         writer(root)
     with chdir(root):
-        assert invoke("data", "add", "lab", "lab").exit_code == 0
+        assert invoke("data", "add", "lab", "matters").exit_code == 0
     return root
 
 

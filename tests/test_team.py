@@ -27,7 +27,7 @@ from recuse.profiles import load_settings
 from recuse.purge.stored import Stored
 from recuse.purge.subject import Contents, Subject
 from recuse.records import Halt, Response, Verdict
-from recuse.redaction import redact
+from recuse.redaction import read_secret, redact
 from recuse.stages import handover
 from recuse.stages.outputs import Outputs
 from recuse.store.database import open_database
@@ -248,3 +248,10 @@ def test_the_examples_fit_the_settings_and_the_flows(tmp_path):
         path, name = deployment["entrypoint"].split(":")
         signature = (ROOT / path).read_text().partition(f"def {name}(")[2].partition("->")[0]
         assert all(f"{parameter}:" in signature for parameter in deployment.get("parameters", ["name"]))
+
+
+def test_a_key_is_hidden_whatever_its_variable_is_called(monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "first-value")
+    monkeypatch.setenv("ACME_LOGIN", "second-value")
+    assert read_secret("ACME_LOGIN") == "second-value"
+    assert redact("Refused first-value and second-value.") == "Refused *** and ***."

@@ -8,16 +8,23 @@ HIDDEN = "***"
 MIN_SECRET_CHARACTERS = 6
 """A shorter value would be found in ordinary words. In a URL it is hidden all the same."""
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING)$|^PGPASSWORD$")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING)$|^PGPASSWORD$|BEARER_TOKEN")
 # Up to the last @, since people leave an @ or a / in a password unescaped.
 _USER_INFO = re.compile(r"(?<=://)([^\s/@:]*:\S*|[^\s/@]+)@")
 _IN_QUERY = re.compile(r"(?i)(?<=[?&])((?:\w*password|\w*token|\w*key|secret|sig|[\w-]*signature)=)([^\s&'\"]+)")
+_named: set[str] = set()
+
+
+def read_secret(variable: str) -> str:
+    """Empty if it is unset. From now on its value is hidden, whatever the variable is called."""
+    _named.add(variable)
+    return os.environ.get(variable, "").strip()
 
 
 def _secrets() -> set[str]:
     found = set()
     for name, value in os.environ.items():
-        if _SECRET_NAME.search(name):
+        if name in _named or _SECRET_NAME.search(name):
             found.add(value.strip())
         found.update(user_info.partition(":")[2] for user_info in _USER_INFO.findall(value))
         found.update(secret for _, secret in _IN_QUERY.findall(value))

@@ -15,6 +15,7 @@ from recuse.doctor.checks import Check, attempt, failed, ok, warning
 from recuse.errors import BadInput
 from recuse.hardware import device_names
 from recuse.providers.clients import could_be_key, key_variable
+from recuse.redaction import read_secret
 from recuse.store.server import VARIABLE
 from recuse.training.preflight import check_devices, check_memory
 from recuse.workspace import Workspace
@@ -47,7 +48,7 @@ def keys(settings: Settings) -> Iterator[Check]:
 
 
 def _key(variable: str, needed_by: str, block: str | None) -> Check:
-    value = os.environ.get(variable, "").strip()
+    value = read_secret(variable)
     if could_be_key(value):
         return ok(variable, f"set, for {needed_by}")
     fix = f"export {variable}=KEY"

@@ -6,6 +6,7 @@ from typing import Any
 
 from recuse.config.providers import Endpoint, host_of
 from recuse.errors import BadInput
+from recuse.redaction import read_secret
 
 _KEY_VARIABLES = {
     "anthropic": "ANTHROPIC_API_KEY",
@@ -34,7 +35,7 @@ def could_be_key(text: str) -> bool:
 def api_key(endpoint: Endpoint) -> str | None:
     if (variable := key_variable(endpoint)) is None:
         return None
-    key = os.environ.get(variable, "").strip()
+    key = read_secret(variable)
     if not could_be_key(key):
         raise BadInput(f"{endpoint.model} needs a key for {endpoint.provider}. Put one in the variable {variable}.")
     return key

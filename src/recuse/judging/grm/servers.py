@@ -13,6 +13,7 @@ from typing import Any
 from recuse.config.judges import McpServer
 from recuse.errors import BadInput, RecuseError
 from recuse.providers.messages import CallFailed, Json, Tool
+from recuse.redaction import read_secret
 
 MAX_PAGES = 50
 _INVALID_PARAMS = -32602
@@ -76,9 +77,7 @@ def _client(name: str, server: McpServer) -> Any:
         parameters = StdioServerParameters(command=server.command[0], args=server.command[1:], env=passed)
         transport = stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
     else:
-        headers = (
-            {"Authorization": f"Bearer {os.environ[server.token_variable].strip()}"} if server.token_variable else {}
-        )
+        headers = {"Authorization": f"Bearer {read_secret(server.token_variable)}"} if server.token_variable else {}
         http = httpx2.AsyncClient(headers=headers, timeout=server.timeout)
         transport = streamable_http_client(str(server.url), http_client=http, keep_open_on_network_error=True)
     return Client(transport, read_timeout_seconds=server.timeout)
