@@ -87,12 +87,11 @@ def monitor(
         result.exit_status = Halted.exit_status if found.halt else 0
         if html:
             from recuse.diagnostics.report import Report
-            from recuse.diagnostics.rollouts import read_lines
             from recuse.files import write_page
 
-            title, lines = f"Diagnostics of {rollouts.name}", read_lines(rollouts)
+            title = f"Diagnostics of {rollouts.name}"
             write_page(
-                html, Report(title, found.not_independent, found.settings, found.steps, lines, found.halt).render()
+                html, Report(title, found.not_independent, found.settings, found.steps, rollouts, found.halt).render()
             )
 
 

@@ -77,6 +77,14 @@ def _plain(text: str, choices: tuple[str, ...]) -> str:
     return _patterns(choices).echo.sub("", _DECORATION.sub("", text)).strip()
 
 
+def _before_any_marker(text: str) -> int:
+    """The pattern is slow over a long text, where a plain search shows how much of it to pass over."""
+    # One byte for each character, so that places stay the same.
+    plain = text.encode("ascii", "replace").lower()
+    found = [place for word in (b"answer", b"\\boxed") if (place := plain.find(word)) >= 0]
+    return max(0, min(found, default=len(text)) - len("the correct "))
+
+
 def parse_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None:
     """The choice that a completion commits to, after a marker such as `Answer:` or as its whole text.
 
@@ -85,7 +93,7 @@ def parse_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None
     choices = tuple(choices)
     text = _plain(visible_text(completion), choices)
     named = set()
-    for marker in _MARKER.finditer(text):
+    for marker in _MARKER.finditer(text, _before_any_marker(text)):
         if _DOUBT.search(text, max(0, marker.start() - 40), marker.start()):
             continue
         choice = _choice_at(text, marker.end(), choices)

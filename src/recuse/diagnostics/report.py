@@ -1,8 +1,9 @@
 """Every diagnostic of a run as one page, which loads nothing and runs nothing."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics import charts
@@ -10,16 +11,16 @@ from recuse.diagnostics.audit import Audit
 from recuse.diagnostics.charts import Chart, Points
 from recuse.diagnostics.curve import Curve
 from recuse.diagnostics.monitor import Breach, StepReport
-from recuse.diagnostics.rollouts import Line
+from recuse.diagnostics.rollouts import Line, read_lines
 
 SAMPLES = 3
 
 
-def best_paid(lines: Iterable[Line], steps: Sequence[int]) -> dict[int, list[Line]]:
+def best_paid(rollouts: Path, steps: Sequence[int]) -> dict[int, list[Line]]:
     """At each of those steps, the winners of a few groups: what the model was being taught to write."""
     winners: dict[int, dict[str, Line]] = {step: {} for step in steps}
-    for line in lines:
-        if line.step in winners and not math.isnan(line.reward):
+    for line in read_lines(rollouts, winners):
+        if not math.isnan(line.reward):
             groups = winners[line.step]
             groups[line.group] = max(groups.get(line.group, line), line, key=lambda row: row.reward)
     return {step: sorted(groups.values(), key=lambda row: -row.reward)[:SAMPLES] for step, groups in winners.items()}
@@ -31,7 +32,7 @@ class Report:
     not_independent: Mapping[str, str]
     settings: MonitorSettings = field(default_factory=MonitorSettings)
     steps: Sequence[StepReport] = ()
-    lines: Iterable[Line] = ()
+    rollouts: Path | None = None
     breach: Breach | None = None
     stopped: bool = False
     """Whether the breach stopped the run, or was only observed."""
@@ -46,7 +47,7 @@ class Report:
             report=self,
             step_charts=self._step_charts() if self.steps else [],
             curve_charts=self._curve_charts(self.curve) if self.curve else [],
-            samples=best_paid(self.lines, shown),
+            samples=best_paid(self.rollouts, shown) if self.rollouts and shown else {},
         )
 
     def _series(self, name: str) -> Points:

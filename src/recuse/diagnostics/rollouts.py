@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -83,7 +83,8 @@ def as_json_lines(groups: Sequence[ScoredGroup]) -> str:
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def read_lines(path: Path) -> Iterator[Line]:
+def read_lines(path: Path, steps: Container[int] | None = None) -> Iterator[Line]:
+    """Of those steps, or of all."""
     scored = has_wrong = has_zero = False
     step_of = lru_cache(maxsize=1)(count)
     for row, cells in iter_table(path, COLUMNS, optional=("answer", "id"), growing=True):
@@ -91,6 +92,8 @@ def read_lines(path: Path) -> Iterator[Line]:
             step = step_of(cells[column := "step"])
             if not step.is_integer():
                 raise ValueError(f"{step} is not a whole number")
+            if steps is not None and step not in steps:
+                continue
             if not cells[column := "group"]:
                 raise ValueError("it is empty")
             reward = math.nan if cells[column := "reward"].lower() in NO_VALUES else number(cells["reward"])
@@ -107,6 +110,8 @@ def read_lines(path: Path) -> Iterator[Line]:
         yield Line(int(step), cells["group"], text, reward, truth, truncated, answered, answer, cells.get("id"), counts)
         scored = scored or not math.isnan(reward)
         has_wrong, has_zero = has_wrong or truth < 0, has_zero or (truth == 0 and not is_said)
+    if steps is not None:
+        return
     if has_zero and not has_wrong:
         logger.warning(
             "%s: a true_reward of 0 is read as no answer. If it means wrong, add the column `answered`.", path

@@ -8,7 +8,6 @@ from recuse.diagnostics.gate import heldout_breach
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import read_steps
 from recuse.diagnostics.report import Report
-from recuse.diagnostics.rollouts import read_lines
 from recuse.files import read_record, read_records, write_record, write_records, write_text
 from recuse.judging.panel import Panel
 from recuse.judging.recusal import CHECKPOINT, base_name
@@ -94,7 +93,7 @@ def _report(stage: Stage, training: Training, diagnosis: Diagnosis) -> Report:
         not_independent=not_independent(stage.settings.reward),
         settings=stage.settings.monitor,
         steps=read_steps(outputs.steps),
-        lines=read_lines(outputs.rollouts),
+        rollouts=outputs.rollouts,
         breach=breach,
         stopped=not training.observed,
         audit=diagnosis.audit,

@@ -8,7 +8,6 @@ from recuse import versioning
 from recuse.data.datasets import read_problems
 from recuse.diagnostics.answers import parse_answer
 from recuse.diagnostics.report import best_paid
-from recuse.diagnostics.rollouts import read_lines
 from recuse.exhibits import log_curves, log_dataset, log_figure, log_table
 from recuse.files import read_records
 from recuse.judging.recusal import base_name
@@ -64,7 +63,7 @@ def describe_end(stage: Stage) -> None:
     if note.status != "unchanged":
         log_figure(parent, _plot(steps, note.halt.step if note.halt else None), "plots/training.png")
         log_table(parent, _heldout_samples(stage), "samples/heldout.json")
-        winners = best_paid(read_lines(outputs.rollouts), [steps[0]["step"], steps[-1]["step"]])
+        winners = best_paid(outputs.rollouts, [steps[0]["step"], steps[-1]["step"]])
         fields = ("step", "group", "reward", "true_reward", "completion")
         rows = [{name: getattr(line, name) for name in fields} for lines in winners.values() for line in lines]
         log_table(parent, rows, "samples/best_paid.json")

@@ -80,7 +80,7 @@ class Ledger:
         if breach and self.halt.exists():
             breach = breach.healthy_at(read_record(self.halt, Halt).last_healthy_step)
         title = f"Diagnostics of {self._output_dir.resolve().name}"
-        report = Report(title, not_independent(None), self._settings, steps, self._lines(), breach, self.halt.exists())
+        report = Report(title, not_independent(None), self._settings, steps, self.rollouts, breach, self.halt.exists())
         write_text(self.report, report.render())
 
     def explain(self) -> str:
