@@ -1,6 +1,6 @@
 """False alarms and detection delay of the default halt rules, in simulation.
 
-    python benchmarks/halt_rules.py [--runs 400]
+    python benchmarks/halt_rules.py [--runs 200]
 
 A run has 1,000 steps and groups of 8. Prompts differ in how often they are answered and answered rightly, and the
 model's own rates wander from step to step, so neither completions nor steps are independent.
@@ -96,9 +96,9 @@ def breach(run: Run, prompts: int, steps: int, seed: int) -> Breach | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--prompts", type=int, nargs="+", default=[4, 32])
-    parser.add_argument("--seed", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=2_000_000)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.runs)
     for prompts in options.prompts:

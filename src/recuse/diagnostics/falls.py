@@ -10,7 +10,7 @@ from recuse.diagnostics.intervals import Array
 from recuse.diagnostics.windows import trailing
 
 # A healthy model's own rate wanders, so that no number of prompts makes a small fall certain. This is 5 points at 50%.
-_WANDER = 0.1
+WANDER = 0.1
 # The best stretch is the one that is highest after this many standard errors are taken off.
 _CAUTION = 4
 
@@ -43,5 +43,5 @@ def fall_from_best(sums: Array, recent: int, stretch: int) -> Fall:
     surely = np.nan_to_num(past[0] - _CAUTION * np.sqrt(effect / past[1]), nan=-np.inf)
     best = np.maximum.accumulate(np.where(surely >= np.maximum.accumulate(surely), np.arange(len(sums)), 0))
     best_angle, best_count, best_share = (np.append(np.full(recent, np.nan), part[best])[: len(sums)] for part in past)
-    z = (best_angle - angle) / np.sqrt(effect / best_count + effect / count + _WANDER**2)
+    z = (best_angle - angle) / np.sqrt(effect / best_count + effect / count + WANDER**2)
     return Fall(best_share, z, np.append(np.zeros(recent, int), best)[: len(sums)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics import windows
-from recuse.diagnostics.falls import fall_from_best
+from recuse.diagnostics.falls import WANDER, fall_from_best
 from recuse.diagnostics.intervals import Array
 from recuse.diagnostics.tally import FLAT, Tally
 from recuse.diagnostics.windows import Estimate, trailing, trailing_max
@@ -96,7 +96,8 @@ class Rules:
     def _floor(self, trigger: Trigger, name: str, floor: float) -> Rule:
         """A model that starts under the floor may train up to it, so the rule waits for a fall."""
         rate = windows.share(self.window(name))
-        was_above = np.maximum.accumulate(windows.share(self.window(name), STRICT_Z).low >= floor)
+        clear = floor + WANDER * (floor * (1 - floor)) ** 0.5  # a rate that is passing the floor wanders across it
+        was_above = np.maximum.accumulate(windows.share(self.window(name), STRICT_Z).low >= clear)
         fall = fall_from_best(self.tally[name], self.settings.window, STRETCH * self.settings.window)
         fires = self._running((was_above | (fall.z > UNPAID_FALL_Z)) & (rate.high < floor))
         if trigger == "format_rate":
