@@ -163,7 +163,7 @@ def trained_rewards(trainer: Any, by_function: Tensor) -> Tensor:
     """
     by_function = by_function.view(-1, trainer.num_generations, by_function.size(1))
     weights, unscored = trainer.reward_weights.cpu(), by_function.isnan().all(2)
-    rewards = (by_function * weights).nansum(2).masked_fill(unscored, math.nan)
+    rewards: Tensor = (by_function * weights).nansum(2).masked_fill(unscored, math.nan)
     if trainer.multi_objective_aggregation == "normalize_then_sum":
         by_function = by_function.double()  # in single precision, the mean of equal values can differ from them
         standard = (by_function - by_function.nanmean(1, keepdim=True)) / (nanstd(by_function, 1, keepdim=True) + 1e-4)
