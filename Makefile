@@ -13,8 +13,9 @@ INSTALLED := .venv/installed-$(notdir $(CONSTRAINTS))-$(EXTRAS)
 run: setup
 	$(BIN)/recuse run $(PROFILE)
 
+# A third process uses the time that tests spend waiting for servers.
 test: setup programs
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

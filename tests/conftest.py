@@ -19,7 +19,7 @@ hypothesis_settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files start first, so that neither process is left with one at the end."""
+    """The slowest files start first, so that no process is left with one at the end."""
     slow = [f"test_{name}.py" for name in ("pipeline", "deepspeed", "serve", "faults")]
     items.sort(key=lambda item: slow.index(item.path.name) if item.path.name in slow else len(slow))
 
