@@ -26,7 +26,7 @@ PROMPTS = [[3, 4, 5], [3, 4, 5, 6, 7], [9], [1, 2] * 90]
 COMPLETIONS = [[5, EOS], [5, EOS], [5, 6, 7, 8, EOS], [EOS], [2, 2, 2, 2, 2, 2], [7, EOS], [7, 1, EOS], [4, 4, EOS]]
 
 
-def make_model(architecture="llama", dtype=torch.float32, **options):
+def make_model(architecture="llama", dtype=torch.float32, dropout=0.0, **options):
     torch.manual_seed(0)
     config = AutoConfig.for_model(
         architecture,
@@ -42,7 +42,9 @@ def make_model(architecture="llama", dtype=torch.float32, **options):
         eos_token_id=EOS,
         **options,
     )
-    lora = LoraConfig(r=4, target_modules=["q_proj", "k_proj", "v_proj", "o_proj"], init_lora_weights=False)
+    lora = LoraConfig(
+        r=4, target_modules=["q_proj", "k_proj", "v_proj", "o_proj"], lora_dropout=dropout, init_lora_weights=False
+    )
     return get_peft_model(AutoModelForCausalLM.from_config(config, dtype=dtype), lora)
 
 
@@ -71,13 +73,24 @@ def make_trainer(kind, model, folder, rewards=by_tokens, **options):
             optim="sgd",
             learning_rate=0.05,
             use_cpu=True,
-            bf16=False,
             logging_steps=1,
             save_strategy="no",
             report_to="none",
-            **defaults | options,
+            **{"bf16": False} | defaults | options,
         ),
     )
+
+
+def test_checkpointing_in_bfloat16_with_dropout_gives_the_same_update(tmp_path):
+    model, changes = make_model("qwen3", torch.bfloat16, dropout=0.05), []
+    for checkpointing in (False, True):
+        options = {"bf16": True, "max_steps": 1, "activation_checkpointing": checkpointing}
+        trainer = make_trainer(FastGRPOTrainer, model, tmp_path, **options)
+        trainer._generate_single_turn = lambda *_: (COMPLETIONS * 2, None, None)
+        trainer.train()
+        weights = trainer.model.state_dict()
+        changes.append(torch.cat([(weights[name] - old).flatten() for name, old in model.state_dict().items()]))
+    assert (changes[0] - changes[1]).norm() < 0.1 * changes[0].norm()
 
 
 @pytest.mark.parametrize(

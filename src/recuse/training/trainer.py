@@ -97,8 +97,13 @@ class FastGRPOTrainer(AtomicCheckpoints, GRPOTrainer):
         completions = _unpad(input_ids[:, -logits_to_keep:], real[:, -logits_to_keep:])
         size = options.get("batch_size") or len(prompts)
         with_entropy, device = bool(options.get("compute_entropy")), input_ids.device
-        # Under autocast, PEFT's cast of each input to float32 would only be cast back.
-        with self.accelerator.autocast(), disable_input_dtype_casting(model, torch.is_autocast_enabled(device.type)):
+        # Under autocast, PEFT's cast of each input to float32 would only be cast back. Checkpointing runs the layers
+        # again outside this block, and they must then do the same.
+        runs_once = not (self.args.activation_checkpointing or self.model.is_gradient_checkpointing)
+        with (
+            self.accelerator.autocast(),
+            disable_input_dtype_casting(model, runs_once and torch.is_autocast_enabled(device.type)),
+        ):
             parts = [
                 score_completions(
                     model, prompts[i : i + size], completions[i : i + size], device, self.temperature, with_entropy
