@@ -43,17 +43,16 @@ def audit(workspace: Workspace, profile: str) -> Ending:
         problems = shelf.rows(workspace, edition)[1]
         files = shelf.CONTESTANTS, Outputs(workspace).checkpoint_responses.name
         responses = [response for name in files for response in read_records(edition / name, Response)]
-        run = Tracker(workspace).start(f"{profile}: judge audit")
-        run.tag({"recuse.kind": "audit", "recuse.profile": profile, "recuse.datasets": overview.datasets(problems)})
-        try:
-            with Panel(settings, workspace.root) as panel:
-                fresh = replay(panel, published, problems, responses, settings.operations.audit_matchups)
-            result = _measure(settings, edition, published, fresh, panel.budget.spent)
-            _keep(run, edition / "audits" / run.id, result, fresh)
-        except Exception:
-            run.tag({"recuse.status": "failed"})
-            run.close("FAILED")
-            raise
+        with Tracker(workspace).start(f"{profile}: judge audit") as run:
+            run.tag({"recuse.kind": "audit", "recuse.profile": profile, "recuse.datasets": overview.datasets(problems)})
+            try:
+                with Panel(settings, workspace.root) as panel:
+                    fresh = replay(panel, published, problems, responses, settings.operations.audit_matchups)
+                result = _measure(settings, edition, published, fresh, panel.budget.spent)
+                _keep(run, edition / "audits" / run.id, result, fresh)
+            except Exception:
+                run.tag({"recuse.status": "failed"})
+                raise
     return _ending(result, run.id)
 
 
@@ -98,7 +97,6 @@ def _keep(run: Run, folder: Path, result: JudgeAudit, fresh: list[Verdict]) -> N
     run.log_metrics({"drift": drift, "bias": biases, "cost_usd": result.cost_usd})
     run.attach(folder / VERDICTS, folder / "audit.json")
     run.tag({"recuse.status": "flagged" if result.findings else "passed"})
-    run.close("FINISHED")
 
 
 def _ending(result: JudgeAudit, run_id: str) -> Ending:
