@@ -1,6 +1,7 @@
 """How often `recuse cite` verifies real citations and flags corrupted ones, and its speed beside plain eyecite.
 
     python benchmarks/citations.py accuracy TABLE [--part tuning] [--show]
+    python benchmarks/citations.py gaps TABLE
     python benchmarks/citations.py alterations TABLE OPTIONS_CSV
     python benchmarks/citations.py speed TABLE OPINION
 
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 import zlib
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -23,6 +25,8 @@ from pathlib import Path
 from citation_styles import CORRUPTIONS, STYLES, Row, corrupt, parties, write
 
 from recuse.diagnostics.citations.api import CaseSource, check_citations, open_cases
+from recuse.diagnostics.citations.coverage import complete_reporters
+from recuse.diagnostics.citations.model import Address, Case
 
 
 def read_rows(table: Path) -> list[Row]:
@@ -95,17 +99,52 @@ def accuracy(table: Path, part: str, count: int, show: bool) -> None:
         "a tenth": lambda row: zlib.crc32(row.name.encode()) % 1000 < 100,
         "half": lambda row: zlib.crc32(row.name.encode()) % 1000 < 500,
         "nine tenths": lambda row: zlib.crc32(row.name.encode()) % 1000 < 900,
+        "99 in 100": lambda row: zlib.crc32(row.name.encode()) % 1000 < 990,
     }
     for label, keeps in cuts.items():
         with tempfile.TemporaryDirectory() as folder:
             partial = open_cases(write_rows(Path(folder, "cases.csv"), list(filter(keeps, rows))))
-        left_out = rng.sample([row for row in ours if not keeps(row)], count)
+        missing = [row for row in ours if not keeps(row)]
+        left_out = rng.sample(missing, min(count, len(missing)))
         texts = {
             "in full": [real("bluebook", r) for r in left_out],
             "name alone": [" v. ".join(parties(r)) for r in left_out],
         }
         title = f"Real cases not flagged, when the table keeps {label} and lacks them"
         report(title, texts, lambda text, partial=partial: not flagged(text, partial), show=False)
+
+
+def volumes_of(rows: list[Row]) -> dict[tuple[int, str], list[Case]]:
+    volumes = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.page):
+        volumes[row[1:3]].append(Case(row.name, Address(*row[1:4]), row.year))
+    return volumes
+
+
+def gaps(table: Path) -> None:
+    """Whether the gap that a missing case leaves can be told from an opinion, page by page or in the whole table."""
+    rows, rng = read_rows(table), random.Random(0)
+    whole, names = volumes_of(rows), sorted({row.name for row in rows})
+
+    def thinned(share: float) -> dict[tuple[int, str], list[Case]]:
+        kept = set(rng.sample(names, round(share * len(names))))
+        return {key: left for key, cases in whole.items() if (left := [c for c in cases if c.name in kept])}
+
+    def widths(volumes: dict[tuple[int, str], list[Case]], cited: list[Row]) -> Iterator[int]:
+        for row in cited:
+            pages = [case.address.page for case in volumes.get(row[1:3], ())]
+            if 0 < (index := bisect_left(pages, row.page)) < len(pages) and pages[index] != row.page:
+                yield pages[index] - pages[index - 1]
+
+    anywhere = [row._replace(page=rng.randint(1, whole[row[1:3]][-1].address.page)) for row in rows]
+    invented, missing = list(widths(whole, anywhere)), list(widths(thinned(0.9), rows))
+    print("Flagging pages in gaps up to   flags invented   and missing real cases")
+    for limit in (10, 20, 50, 100, 200):
+        wanted, unwanted = (sum(width <= limit for width in each) / len(each) for each in (invented, missing))
+        print(f"{limit:>22} pages{wanted:17.1%}{unwanted:25.1%}")
+    print("\nOf 200 tables that keep   taken as complete")
+    for share in (0.8, 0.9, 0.95, 0.97, 0.99):
+        print(f"{share:23.0%}{sum(bool(complete_reporters(thinned(share).values())) for _ in range(200)):20}")
 
 
 def alterations(table: Path, options: Path) -> None:
@@ -173,7 +212,7 @@ def speed(table: Path, opinion: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["accuracy", "alterations", "speed"])
+    parser.add_argument("what", choices=["accuracy", "gaps", "alterations", "speed"])
     parser.add_argument("table", type=Path)
     parser.add_argument("file", type=Path, nargs="?")
     parser.add_argument("--part", choices=["tuning", "test"], default="test")
@@ -182,5 +221,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.what == "accuracy":
         accuracy(arguments.table, arguments.part, arguments.count, arguments.show)
+    elif arguments.what == "gaps":
+        gaps(arguments.table)
     else:
         {"alterations": alterations, "speed": speed}[arguments.what](arguments.table, arguments.file)

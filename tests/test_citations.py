@@ -28,13 +28,13 @@ CASES = [
     ("ADARAND CONSTRUCTORS, INC. v. FEDERICO PENA", "515 U.S. 200", 1995),
     ("NLRB v. Teamsters", "364 U.S. 2", 1960),
     ("In re GAULT et al.", "387 U.S. 1", 1967),
-    # A whole volume: opinions on pages 1 to 281, and one order.
-    *((f"Ames{letter} v. Ohio", f"400 U.S. {1 + 20 * n}", 1970) for n, letter in enumerate("abcdefghijklmno")),
+    # Opinions with their last pages, a gap from 41 to 60, and one order.
+    *((f"Ames{c} v. Ohio", f"400 U.S. {1 + 20 * n}", 1970, 20 + 20 * n) for n, c in enumerate("abcdefgh") if c != "c"),
     ("Zed v. Ohio", "400 U.S. 950", 1970),
 ]
 
 
-def write_table(path, rows=CASES, header=("name", "citation", "year")):
+def write_table(path, rows=CASES, header=("name", "citation", "year", "last_page")):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *rows])
     return path
@@ -161,6 +161,8 @@ def test_a_corrupted_citation_is_traced_to_the_real_case(source, text, status, n
     "text",
     [
         "Okafor v. Ashby, 400 U.S. 900 (1970)",
+        "Okafor v. Ashby, 400 U.S. 40 (1970)",
+        "Okafor v. Ashby, 400 U.S. 41 (1970)",
         "Okafor v. Ashby, 400 U.S. 30 (1970) (per curiam)",
         "cert. denied, 400 U.S. 30 (1970)",
         "Okafor v. Ashby, 400 U.S. 950 (1970) (mem.)",
@@ -177,10 +179,18 @@ def test_what_a_table_cannot_speak_for_is_not_covered(source, text):
     assert (citation.status, citation.flagged) == ("not_covered", False)
 
 
-@pytest.mark.parametrize(("first_page", "status"), [(1, "not_found"), (15, "not_covered")])
-def test_a_table_that_lacks_the_volumes_first_cases_is_a_selection(tmp_path, first_page, status):
-    rows = [("A v. B", f"{v} U.S. {first_page + 20 * n}", 1970) for v in range(395, 407) for n in range(10)]
-    assert only("C v. D, 400 U.S. 50", open_cases(write_table(tmp_path / "t.csv", rows))).status == status
+@pytest.mark.parametrize(
+    ("num_volumes", "num_opened", "status"), [(30, 30, "not_found"), (30, 27, "not_covered"), (9, 9, "not_covered")]
+)
+def test_a_gap_is_presumed_empty_only_in_a_table_that_shows_itself_complete(tmp_path, num_volumes, num_opened, status):
+    places = [(v, n) for v in range(num_volumes) for n in range(v >= num_opened, 10)]
+    rows = [(f"A{v}x{n} v. B", f"{400 + v} U.S. {1 + 20 * n}; {90 + v} S. Ct. {5 + 9 * n}") for v, n in places]
+    rows += [(f"Other{n} v. B", f"400 F.2d {1 + 20 * n}") for n in range(10)]
+    source = open_cases(write_table(tmp_path / "t.csv", rows))
+    for text in ("Cole v. Dane, 400 U.S. 50", "Cole v. Dane, 90 S. Ct. 30", "Cole, 400 U.S. at 50"):
+        citation = only(text, source)
+        assert (citation.status, "may lack a real one" in citation.reason) == (status, status == "not_found")
+    assert statuses("Cole v. Dane, 400 F.2d 50; Cole v. Dane, 400 U.S. 900", source) == ["not_covered"] * 2
 
 
 def test_short_forms_and_repeated_names_refer_to_the_full_citation(source):
@@ -273,6 +283,8 @@ def test_a_table_can_have_other_headings_dates_and_parallel_citations_in_one_cel
         ([("A v. B", "none", 1990)], "no row with a citation"),
         ([("", "1 U.S. 1", 1790)], "row 2 has no name"),
         ([("A v. B", "478 U.S. 1", "86")], "row 2: '86' holds no year"),
+        ([("A v. B", "478 U.S. 9", 1986, 8)], "row 2: last_page is '8'"),
+        ([("A v. B", "478 U.S. 9; 106 S. Ct. 5", 1986, 12)], "row 2 has one last_page for several"),
     ],
 )
 def test_a_bad_table_is_refused(tmp_path, rows, message):

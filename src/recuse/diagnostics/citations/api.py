@@ -64,7 +64,7 @@ class _TableFirst:
 
 
 def open_cases(path: str | Path) -> CaseSource:
-    """A table with the columns name, citation and, optionally, year."""
+    """A table with the columns name, citation and, optionally, year and last_page."""
     return read_cases(Path(path))
 
 

@@ -1,5 +1,10 @@
-"""Which pages of a volume a table can speak for, judged by how closely its cases follow one another."""
+"""Which pages a table can speak for.
 
+The gap that a missing case leaves looks like a long opinion. So a page is known to be inside a case only where the
+table gives that case's last page. Otherwise it is presumed to be, and only if the table as a whole is nearly complete.
+"""
+
+import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,30 +20,43 @@ MAX_LENGTH = 200
 # The United States Reports put orders at the back, after a jump in the page numbers to 801 or later.
 ORDERS_FROM = 801
 ORDERS_JUMP = 60
-MIN_VOLUMES = 10
-MIN_OPENED = 0.8
+MIN_HELD = 0.9
+"""The share of a reporter's cases that a table must be shown to exceed."""
+_Z = 1.645  # one-sided, 95%
 
 
-def is_selection(volumes: Iterable[Sequence[Case]]) -> bool:
-    """Most volumes have a case on page 1, so the share that do in the table shows how much of the whole it holds."""
-    opened = defaultdict(list)
+def _at_least(flags: Sequence[bool]) -> float:
+    """Wilson's lower bound on their share."""
+    hits, total = sum(flags), len(flags)
+    return (hits + _Z**2 / 2 - _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4)) / (total + _Z**2)
+
+
+def complete_reporters(volumes: Iterable[Sequence[Case]]) -> set[str]:
+    """A volume's case on page 1 is a sample of the real cases, so those that a table has show how much it holds.
+
+    Some reporters open with other matter. One of those is as complete as the reporter whose cases it repeats.
+    """
+    opened: dict[str, list[bool]] = defaultdict(list)
+    names: dict[str, set[str]] = defaultdict(set)
     for cases in volumes:
+        reporter = cases[0].address.reporter
+        names[reporter].update(case.name for case in cases)
         if len(cases) >= MIN_CASES:
-            opened[cases[0].address.reporter].append(any(case.address.page == 1 for case in cases))
-    shares = [sum(flags) / len(flags) for flags in opened.values() if len(flags) >= MIN_VOLUMES]
-    return max(shares, default=1) < MIN_OPENED
+            opened[reporter].append(any(case.address.page == 1 for case in cases))
+    shown = [names[reporter] for reporter, flags in opened.items() if _at_least(flags) > MIN_HELD]
+    return {reporter for reporter, own in names.items() if any(2 * len(own & held) > len(own) for held in shown)}
 
 
 class Volume:
-    def __init__(self, cases: Iterable[Case], *, selection: bool = False) -> None:
+    def __init__(self, cases: Iterable[Case], *, complete: bool = False) -> None:
         self.cases = sorted(cases, key=lambda case: case.address.page)
         self._pages = [case.address.page for case in self.cases]
         self._starts = starts = sorted(set(self._pages))
         if self.cases and self.cases[0].address.reporter == "U.S.":
             jumps = (i for i, (a, b) in enumerate(pairwise(starts), 1) if b >= ORDERS_FROM and b - a >= ORDERS_JUMP)
             starts = starts[: next(jumps, None)]
-        complete = len(starts) >= MIN_CASES and starts[-1] - starts[0] <= MAX_MEAN_LENGTH * len(starts)
-        self._covered_until = starts[-1] if complete and not selection else 0
+        dense = len(starts) >= MIN_CASES and starts[-1] - starts[0] <= MAX_MEAN_LENGTH * len(starts)
+        self._presumed_until = starts[-1] if complete and dense else 0
 
     def listing(self, page: int) -> Listing:
         first, after = bisect_left(self._pages, page), bisect_right(self._pages, page)
@@ -46,6 +64,13 @@ class Volume:
             # An opinion on two companion cases is printed after the second, so a pin cite may run into the next case.
             later = self._starts[bisect_right(self._starts, page) :]
             return Listing(tuple(self.cases[first:after]), covered=True, last_page=later[1] if later[1:] else None)
-        if first and page < self._covered_until and self._pages[first] - self._pages[first - 1] <= MAX_LENGTH:
+        if first and self._runs_past(self.cases[first - 1], page):
             return Listing(within=self.cases[first - 1], covered=True)
         return Listing()
+
+    def _runs_past(self, case: Case, page: int) -> bool:
+        if case.last_page:
+            return page < case.last_page  # the next can begin on the page where this one ends
+        if page >= self._presumed_until:
+            return False
+        return self._pages[bisect_left(self._pages, page)] - case.address.page <= MAX_LENGTH

@@ -21,6 +21,7 @@ class Case(NamedTuple):
     name: str
     address: Address
     year: int | None
+    last_page: int | None = None
 
     def __str__(self) -> str:
         return f"{self.name}, {self.address}" + (f" ({self.year})" if self.year else "")
@@ -63,9 +64,9 @@ class Listing(NamedTuple):
     cases: tuple[Case, ...] = ()
     """Those that begin on the page."""
     within: Case | None = None
-    """The case that the page falls inside."""
+    """The case that the page falls inside. That is a presumption unless the case has a last page."""
     covered: bool = False
-    """Whether the source would list an opinion that began on the page."""
+    """Whether the source should list an opinion that began on the page."""
     last_page: int | None = None
     """No pin cite to these cases can be later."""
     failure: str = ""

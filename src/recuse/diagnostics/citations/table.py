@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from recuse.diagnostics.citations.cleaning import Cleaned
-from recuse.diagnostics.citations.coverage import Volume, is_selection
+from recuse.diagnostics.citations.coverage import Volume, complete_reporters
 from recuse.diagnostics.citations.finding import ADDRESS, find_citations
 from recuse.diagnostics.citations.model import Address, Case, Listing
 from recuse.diagnostics.citations.reporters import intended_series, series_of
@@ -23,6 +23,7 @@ _ALIASES = {
 }
 _DATES = ("year", "decision_date", "date_decided", "date_filed", "date")
 _YEAR = re.compile(r"(?<!\d)(?:1[6-9]|20)\d\d(?!\d)")
+_PAGE = re.compile(r"\d{1,9}")
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class CaseTable:
             self._by_name[case.name].append(case)
             self._by_volume[volume, reporter].append(case)
             self._by_page[page].append(case)
-        self._selection = is_selection(self._by_volume.values())
+        self._complete = complete_reporters(self._by_volume.values())
         self._volumes: dict[tuple[int, str], Volume] = {}
         self._names: NameIndex | None = None
         self._indexing = threading.Lock()
@@ -50,7 +51,7 @@ class CaseTable:
     def _volume(self, address: Address) -> Volume:
         key = address[:2]
         if key in self._by_volume and key not in self._volumes:
-            self._volumes[key] = Volume(self._by_volume[key], selection=self._selection)
+            self._volumes[key] = Volume(self._by_volume[key], complete=address.reporter in self._complete)
         return self._volumes.get(key) or Volume(())
 
     def look_up(self, addresses: Collection[Address]) -> dict[Address, Listing]:
@@ -81,6 +82,14 @@ def _addresses(cell: str) -> list[Address]:
     return [reference.address for m in find_citations(cell) if m.kind == "full" for reference in m.references]
 
 
+def _last_page(cell: str, addresses: list[Address], where: str) -> int:
+    if len(addresses) > 1:
+        raise BadInput(f"{where} has one last_page for several citations. Give each a row.")
+    if not (_PAGE.fullmatch(cell) and int(cell) >= addresses[0].page):
+        raise BadInput(f"{where}: last_page is {cell!r:.40}. Give a page from {addresses[0].page} on, or none.")
+    return int(cell)
+
+
 def _read_cases(path: Path, unread: list[str]) -> Iterator[Case]:
     for number, cells in iter_table(path, ("name", "citation"), _ALIASES):
         name, date = cells["name"], next(filter(None, map(cells.get, _DATES)), "")
@@ -95,8 +104,11 @@ def _read_cases(path: Path, unread: list[str]) -> Iterator[Case]:
         addresses = _addresses(cells["citation"])
         if not addresses:
             unread.append(f"row {number}, {cells['citation']!r}")
+            continue
+        last = cells.get("last_page", "")
+        last_page = None if last.lower() in NO_VALUES else _last_page(last, addresses, f"{path}, row {number}")
         for address in addresses:
-            yield Case(name, address, year)
+            yield Case(name, address, year, last_page)
 
 
 def read_cases(path: Path) -> CaseTable:

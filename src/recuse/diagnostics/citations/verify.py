@@ -48,6 +48,13 @@ def _is_slip(cited: Address, real: Address) -> bool:
     return abs(cited.page - real.page) <= MAX_SLIP or OSA.distance(str(cited.page), str(real.page)) == 1
 
 
+def _absence(address: Address, within: Case | None) -> str:
+    if within and within.last_page:
+        return f"No case begins at {address}. That is inside {within}."
+    place = f" That seems to be inside {within}." if within else ""
+    return f"The source lists no case at {address}.{place} It may lack a real one, so look this up elsewhere."
+
+
 class Verifier:
     def __init__(self, source: CaseSource, listings: Mapping[Address, Listing]) -> None:
         self._source = source
@@ -114,7 +121,7 @@ class Verifier:
         return Finding("wrong_name", f"{there.address} is {there.name}, not {mention.name}.", nearest or there, there)
 
     def _absent(self, mention: Mention, address: Address, listing: Listing) -> Finding:
-        reason = f"No case begins at {address}." + (f" That is inside {listing.within}." if listing.within else "")
+        reason = _absence(address, listing.within)
         neighbours = self._source.neighbours(address)
         for case in neighbours if mention.name else ():
             if _same_year(mention, case) and _is_slip(address, case.address) and same_case(mention.name, case.name):
@@ -142,7 +149,10 @@ class Verifier:
         if mention.name and volume:
             listing = self._source.look_up([address])[address]
             if there := listing.within or next(iter(listing.cases), None):
-                return self._misnamed(mention, there)
+                finding = self._misnamed(mention, there)
+                if finding.status == "wrong_name" and listing.within and not there.last_page:
+                    return Finding("not_found", _absence(address, there), finding.nearest)
+                return finding
         return Finding("not_covered", "The text has no full citation for this short form.")
 
 
