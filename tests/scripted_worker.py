@@ -26,7 +26,7 @@ def rollouts(trainer, prompts, images, size):
 
 
 def reward_with_a_one_sided_metric(guard, **given):
-    if "killed" in SCRIPT and given["trainer_state"].global_step == 3 and RANK == 1:
+    if f"killed-at-{given['trainer_state'].global_step + 1}" in SCRIPT and RANK == 1:
         os.kill(os.getpid(), signal.SIGKILL)
     if RANK == 1:
         given["log_metric"]("citations", 7.0)

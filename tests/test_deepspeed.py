@@ -18,9 +18,12 @@ pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two rank
 
 
 @pytest.fixture(scope="module")
-def launch(tiny_model, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("jobs")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("jobs")
 
+
+@pytest.fixture(scope="module")
+def launch(tiny_model, folder):
     def launch(name, script, zero_stage, *overrides):
         ranks = [f"launch.zero_stage={zero_stage}", "launch.processes=2"] if zero_stage else []
         shape = ["train.steps=4", "train.prompts_per_step=8", "train.prompts_per_pass=2", "train.checkpoint_every=2"]
@@ -78,18 +81,20 @@ def test_a_collapse_on_one_rank_stops_both_on_one_step(collapsed):
 
 def test_two_ranks_under_zero_2_match_one_across_a_kill(launch, alone):
     with pytest.raises(RecuseError, match="resume from step 2"):
-        launch("zero-2", "killed", 2)
+        launch("zero-2", "killed-at-4", 2)
     job, steps = launch("zero-2", "", 2)
     assert logged(job, 0) == [f"{step} 2 True 7.0" for step in (1, 2, 3, 3, 4)]
     assert_alike(job, steps, *alone)
 
 
-def test_a_killed_rank_resumes_to_the_same_samples_and_weights(launch):
-    """Under ZeRO 3, which gathers the weights to generate."""
-    unbroken, expected = launch("unbroken", "sampled", 3)
-    with pytest.raises(RecuseError, match="resume from step 2"):
-        launch("killed", "sampled killed", 3)
-    resumed, steps = launch("killed", "sampled", 3)
-    assert [line.split()[0] for line in logged(resumed, 0)] == ["1", "2", "3", "3", "4"]
-    assert [step.groups for step in steps] == [step.groups for step in expected]
-    torch.testing.assert_close(weights(resumed), weights(unbroken), atol=1e-7, rtol=0)
+def test_a_killed_rank_resumes_to_the_same_samples_and_weights(launch, folder):
+    """Under ZeRO 3, which gathers the weights to generate. The first run's last checkpoint is put aside."""
+    with pytest.raises(RecuseError, match="resume from step 4"):
+        launch("killed", "sampled killed-at-5", 3, "train.steps=5")
+    first = Job(folder / "killed")
+    expected, unbroken = [step.groups for step, _ in first.read()], weights(first)
+    first.checkpoint(4).rename(folder / "put aside")
+    resumed, steps = launch("killed", "sampled", 3, "train.steps=5")
+    assert [line.split()[0] for line in logged(resumed, 0)] == ["1", "2", "3", "4", "3", "4", "5"]
+    assert [step.groups for step in steps[:4]] == expected
+    torch.testing.assert_close(weights(resumed), unbroken, atol=1e-7, rtol=0)

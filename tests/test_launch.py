@@ -1,3 +1,6 @@
+import json
+from base64 import urlsafe_b64decode
+
 import pytest
 import torch
 from support import settings
@@ -53,8 +56,8 @@ def test_vllm_generates_long_completions_where_it_is_installed(monkeypatch):
 
 def test_the_launcher_keeps_to_the_users_devices(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
-    _, variables = launch_command(settings("launch={zero_stage: 2, processes: 2}").launch)
-    assert variables["CUDA_VISIBLE_DEVICES"] == "4,6"
+    command, _ = launch_command(settings("launch={zero_stage: 2, processes: 2}").launch)
+    assert json.loads(urlsafe_b64decode(command[command.index("--world_info") + 1])) == {"localhost": ["4", "6"]}
     assert launch_command(settings().launch)[1] == {"CUDA_VISIBLE_DEVICES": "4"}
 
 

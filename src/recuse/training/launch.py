@@ -1,10 +1,12 @@
 """Starts a job's workers, under DeepSpeed's launcher where the profile asks, and follows its journal."""
 
+import json
 import logging
 import os
 import socket
 import sys
 import time
+from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -27,20 +29,22 @@ def launch_command(launch: LaunchSettings, module: str = WORKER) -> tuple[list[s
     """The command that starts every rank, and what it adds to the environment."""
     # transformers would spread one process over every GPU, and DeepSpeed's --num_gpus ignores the user's choice.
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(launch.processes))))
-    devices = {"CUDA_VISIBLE_DEVICES": ",".join(visible.split(",")[: launch.processes])}
+    # Where it names too few, the ranks run on the CPU or the check of devices refuses them.
+    devices = (visible.split(",") + [""] * launch.processes)[: launch.processes]
     if launch.zero_stage is None:
-        return [sys.executable, "-m", module], devices
+        return [sys.executable, "-m", module], {"CUDA_VISIBLE_DEVICES": ",".join(devices)}
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "deepspeed.launcher.runner", "--hostfile", launch.hostfile or os.devnull]
-    command += ["--master_port", str(port), "--no_local_rank", "--log_level", "warning", "--module", module]
+    common = ["--master_port", str(port), "--no_local_rank", "--log_level", "warning", "--module", module]
     if launch.hostfile:
+        command = [sys.executable, "-m", "deepspeed.launcher.runner", "--hostfile", launch.hostfile, *common]
         # DeepSpeed passes these to other nodes on a command line, passwords and all, and no rank needs them.
         return command, {name: "" for name in os.environ if name.startswith("MLFLOW_TRACKING_")}
-    return command, devices | {
-        "LOCAL_SIZE": str(launch.processes),  # how DeepSpeed counts ranks on a CPU
-        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // launch.processes))),
-    }
+    # On one node the runner would load DeepSpeed only to start this, the launcher that it starts on each node.
+    world = urlsafe_b64encode(json.dumps({"localhost": devices}).encode()).decode()
+    threads = os.environ.get("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // launch.processes)))
+    command = [sys.executable, "-m", "deepspeed.launcher.launch", "--world_info", world, *common]
+    return command, {"OMP_NUM_THREADS": threads}
 
 
 def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
