@@ -140,16 +140,17 @@ def test_greedy_generation_gives_trls_tokens(architecture, tmp_path):
     assert fast._generate_single_turn(prompts, None, 2) == stock._generate_single_turn(prompts, None, 2)
 
 
-def test_rows_that_branch_and_finish_each_see_only_their_own_tokens(monkeypatch):
+@pytest.mark.parametrize("counts", [(9, 5, 9, 2), (9, 1, 20, 0)], ids=["a long prompt", "a cache that grows"])
+def test_rows_that_branch_and_finish_each_see_only_their_own_tokens(counts, monkeypatch):
     """Every draw is checked against the logits of an ordinary forward pass over that row alone."""
     model, draws = make_model(), []
     accept_layouts(model)
     draw = Sampling.draw
     monkeypatch.setattr(Sampling, "draw", lambda *given: draws.append(given[1][given[2]]) or draw(*given))
-    prompts = [prompt for prompt, count in zip(PROMPTS, (9, 5, 9, 2), strict=True) for _ in range(count)]
+    prompts = [prompt for prompt, count in zip(PROMPTS, counts, strict=True) for _ in range(count)]
     with for_generation(model):
         rows = list(generate(model, prompts, Sampling(10, [EOS], temperature=2)))
-    rows.sort(key=lambda row: (-len(prompts[row[0]]), row[0]))
+    rows.sort(key=lambda row: (prompts[row[0]], row[0]))
     assert len({len(completion) for _, completion in rows}) > 3
     for step, logits in enumerate(draws):
         contexts = [prompts[index] + completion[:step] for index, completion in rows if len(completion) > step]

@@ -1,9 +1,14 @@
 """Where local models run, and in which precision."""
 
+import ctypes
 import gc
 import os
+import platform
 
 import torch
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def best_device() -> torch.device:
@@ -25,11 +30,20 @@ def fastest_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def keep_freed_memory() -> None:
+    """For a model on a CPU. glibc hands a pass's activations back, and the next pass faults every page in again."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_MAX, 0)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
 def release_memory() -> None:
-    """Gives the memory of models that are no longer used back to the device, for other processes."""
+    """Gives the memory of models that are no longer used back, for other processes."""
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def device_names() -> list[str]:

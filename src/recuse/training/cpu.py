@@ -1,22 +1,10 @@
 """What makes the fast path fast on a CPU, where torch's defaults are tuned for other shapes."""
 
-import ctypes
-import platform
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
-
-def keep_freed_memory() -> None:
-    """glibc hands a pass's activations back to the system, and the next pass faults every page in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def can_pack(weight: Tensor) -> bool:
@@ -26,25 +14,48 @@ def can_pack(weight: Tensor) -> bool:
     return weight.dtype == torch.float32 or (is_bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-class PackedLinear(nn.Module):
-    """A linear layer for decoding, which puts a copy of its weight in oneDNN's layout once and not on each call."""
+class Projections:
+    """Linear layers that read the same input, for decoding.
+
+    Their weights are joined and put in oneDNN's layout once and not on each call, and one product serves them all.
+    """
 
     # Packing costs about as much as this many calls save, so short completions go without.
     CALLS_BEFORE_PACKING = 8
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, weights: Sequence[Tensor], biases: Sequence[Tensor | None]) -> None:
+        self._layers = list(zip(weights, biases, strict=True))
+        self._sizes, self._dtype, self._calls = [len(weight) for weight in weights], weights[0].dtype, 0
+        self._inputs: Tensor | None = None
+        self._outputs: dict[int, Tensor] = {}
+
+    def apply(self, number: int, inputs: Tensor) -> Tensor:
+        """One layer's output. The others' are kept until they are asked for."""
+        if inputs is not self._inputs or number not in self._outputs:
+            self._outputs = dict(enumerate(self._project(inputs.to(self._dtype))))
+        output = self._outputs.pop(number)
+        self._inputs = inputs if self._outputs else None
+        return output
+
+    def _project(self, inputs: Tensor) -> Sequence[Tensor]:
+        self._calls += 1
+        if self._calls < self.CALLS_BEFORE_PACKING:
+            return [nn.functional.linear(inputs, weight, bias) for weight, bias in self._layers]
+        if self._calls == self.CALLS_BEFORE_PACKING:
+            weights, biases = zip(*self._layers, strict=True)
+            packed = torch.ops.mkldnn._reorder_linear_weight(torch.cat(weights), 32)
+            self._layers = [(packed, None if biases[0] is None else torch.cat(biases))]
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise.default(inputs, *self._layers[0], "none", [], "")
+        return outputs.split_with_sizes(self._sizes, -1)
+
+
+class Projection(nn.Module):
+    def __init__(self, projections: Projections, number: int) -> None:
         super().__init__()
-        self._weight, self._bias, self._calls = weight.detach(), None if bias is None else bias.detach(), [0]
+        self._projections, self._number = projections, number
 
     def forward(self, inputs: Tensor) -> Tensor:
-        inputs = inputs.to(self._weight.dtype)
-        self._calls[0] += 1  # in a list, because setting a module's attribute is slow
-        if self._calls[0] < self.CALLS_BEFORE_PACKING:
-            return nn.functional.linear(inputs, self._weight, self._bias)
-        if self._calls[0] == self.CALLS_BEFORE_PACKING:
-            self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, 32)
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, "none", [], "")
-        return outputs
+        return self._projections.apply(self._number, inputs)
 
 
 class BlockAttention(torch.autograd.Function):

@@ -22,6 +22,7 @@ def measure_curve(policy: Policy, adapters: Mapping[int, Path], problems: Sequen
     reward = replace(
         reward, settings=settings.model_copy(update={"reward": settings.reward.model_copy(update={"grm": 0})})
     )
+    rows.sort(key=policy.chat.prompt_ids)  # so that a pass reads what its prompts share once
     prompts, points = policy.prompts(rows), []
     for step, adapter in sorted(adapters.items()):
         policy.load_adapter(adapter)

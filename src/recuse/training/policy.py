@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM
 from recuse.adapters import ADAPTER_WEIGHTS
 from recuse.config.training import ModelSettings, PromptSettings
 from recuse.errors import BadInput, RecuseError
-from recuse.hardware import best_device, model_dtype
+from recuse.hardware import best_device, keep_freed_memory, model_dtype
 from recuse.progress import progress
 from recuse.records import Problem, Response
 from recuse.training.attention import accept_layouts, why_prefix_cannot_be_shared
@@ -33,6 +33,8 @@ class Policy:
             self.model: Any = AutoModelForCausalLM.from_pretrained(model.name, dtype=dtype).to(best_device())
         except (OSError, ValueError) as error:
             raise BadInput(f"Cannot load the model {model.name!r}: {error}") from error
+        if self.model.device.type == "cpu":
+            keep_freed_memory()
         configured = self.model.generation_config.eos_token_id
         ends = configured if isinstance(configured, list) else [configured]
         self.eos_token_ids = sorted({*ends, self.chat.tokenizer.eos_token_id} - {None})

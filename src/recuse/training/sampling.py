@@ -14,7 +14,7 @@ from recuse.training.cache import GroupCache
 from recuse.training.tree import PrefixTree
 
 # Tokens of keys and values that one cache may hold.
-CACHE_TOKENS = {"cpu": 8_192, "cuda": 131_072}
+CACHE_TOKENS = {"cpu": 16_384, "cuda": 131_072}
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,14 @@ class Decoder:
 
     @torch.inference_mode()
     def _refill(self) -> None:
-        free = sorted(set(range(len(self.positions))) - {row // self.size for row in self.live})
+        busy = {row // self.size for row in self.live}
+        free = sorted(set(range(len(self.positions))) - busy)
         # A prefill is a pass of its own, so it waits for a quarter of the lines.
         if not self.waiting or 4 * len(free) < len(self.positions):
             return
         groups, self.waiting = self.waiting[: len(free)], self.waiting[len(free) :]
         tree, lines = PrefixTree([group.prompt for group in groups], self.model.device), free[: len(groups)]
-        self.cache.begin_prefill(tree, self._tensor(lines))
+        self.cache.begin_prefill(tree, self._tensor(lines), self._tensor(sorted(busy)))
         self.positions[lines] = self._tensor([len(group.prompt) for group in groups])
         source = []
         for number, (line, group) in enumerate(zip(lines, groups, strict=True)):
@@ -135,4 +136,5 @@ def generate(model: Any, prompts: list[list[int]], sampling: Sampling) -> Iterat
         num_lines = max(1, budget // capacity)
         count = max(num_lines, sum(2 * (len(group.prompt) + decoded) > capacity for group in waiting))
         groups, waiting = waiting[:count], waiting[count:]
-        yield from Decoder(model, groups, min(num_lines, len(groups)), sampling)
+        # In order, so that prompts that begin alike are read in the same pass.
+        yield from Decoder(model, sorted(groups), min(num_lines, len(groups)), sampling)

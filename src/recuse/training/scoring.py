@@ -13,11 +13,15 @@ from recuse.training.tree import PrefixTree
 _CHUNK_VALUES = {"cpu": 2**19, "cuda": 2**26}
 
 
-def _log_softmax_in_chunks(logits: Tensor, temperature: float) -> Iterator[tuple[slice, Tensor]]:
+def _log_softmax_in_chunks(logits: Tensor, temperature: float) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    """Some rows, their log-probabilities, and a spare tensor of that shape. The next chunk writes over both."""
     size = max(1, _CHUNK_VALUES.get(logits.device.type, _CHUNK_VALUES["cuda"]) // logits.size(1))
+    buffers = torch.empty(2, min(size, len(logits)), logits.size(1), device=logits.device)
     for start in range(0, len(logits), size):
-        chunk = logits[start : start + size].float()
-        yield slice(start, start + size), (chunk if temperature == 1 else chunk / temperature).log_softmax(-1)
+        logps, spare = buffers[:, : len(logits) - start]
+        spare.copy_(logits[start : start + size])
+        torch.log_softmax(spare if temperature == 1 else spare.div_(temperature), -1, out=logps)
+        yield slice(start, start + size), logps, spare
 
 
 class _ReadLogits(torch.autograd.Function):
@@ -28,10 +32,10 @@ class _ReadLogits(torch.autograd.Function):
         ctx: Any, logits: Tensor, rows: Tensor, targets: Tensor, temperature: float, with_entropy: bool
     ) -> tuple[Tensor, Tensor]:
         normalisers, entropies = torch.zeros(2, len(logits), device=logits.device).unbind()
-        for part, logps in _log_softmax_in_chunks(logits, temperature):
+        for part, logps, spare in _log_softmax_in_chunks(logits, temperature):
             normalisers[part] = logits[part, 0].float() / temperature - logps[:, 0]
             if with_entropy:
-                entropies[part] = -logps.exp().mul_(logps).sum(-1)
+                entropies[part] = -torch.exp(logps, out=spare).mul_(logps).sum(-1)
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(logits, rows, targets, entropies)
         ctx.temperature = temperature
@@ -48,7 +52,7 @@ class _ReadLogits(torch.autograd.Function):
         targets, by_logp = targets[order], by_logp[order]
         first_of_row = torch.searchsorted(rows, torch.arange(len(logits) + 1, device=rows.device)).tolist()
         gradient = torch.empty_like(logits)
-        for part, logps in _log_softmax_in_chunks(logits, ctx.temperature):
+        for part, logps, _ in _log_softmax_in_chunks(logits, ctx.temperature):
             weights = row_weights[part, None]
             if by_entropy is not None:
                 weights = weights + by_entropy[part, None] * (logps + entropies[part, None])

@@ -10,9 +10,9 @@ from trl import GRPOTrainer
 from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
+from recuse.hardware import keep_freed_memory
 from recuse.training.attention import accept_layouts, why_prefix_cannot_be_shared
 from recuse.training.checkpoints import AtomicCheckpoints
-from recuse.training.cpu import keep_freed_memory
 from recuse.training.merging import for_generation
 from recuse.training.sampling import Sampling, generate
 from recuse.training.scoring import score_completions
@@ -99,7 +99,7 @@ class FastGRPOTrainer(AtomicCheckpoints, GRPOTrainer):
         with_entropy, device = bool(options.get("compute_entropy")), input_ids.device
         # Under autocast, PEFT's cast of each input to float32 would only be cast back. Checkpointing runs the layers
         # again outside this block, and they must then do the same.
-        runs_once = not (self.args.activation_checkpointing or self.model.is_gradient_checkpointing)
+        runs_once = not (self.args.activation_checkpointing or self.model.is_activation_checkpointing)
         with (
             self.accelerator.autocast(),
             disable_input_dtype_casting(model, runs_once and torch.is_autocast_enabled(device.type)),

@@ -12,7 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from recuse.training.attention import additive_mask
 from recuse.training.cpu import BlockAttention
 
-BLOCK_TOKENS = {"cpu": 96, "cuda": 1024}
+BLOCK_TOKENS = {"cpu": 160, "cuda": 1024}
 
 Blocks = Sequence[tuple[Tensor, Tensor]]
 """For each block of nodes, the nodes that it attends to and its mask over them."""
