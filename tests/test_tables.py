@@ -103,8 +103,9 @@ def test_multiple_choice(read, content, name):
         ("document_id,question,answer\nd,x,Yes\n,y,No\n", "q.csv", "row 3: rule schema: the document_id is empty"),
         ("x", "q.pdf", "must be a .csv"),
         ("task,question,answer\nLeases,x,Yes\nleases,y,No\n", "q.csv", "may be one task"),
+        ('{"question": "x", "answer": "Yes", "answer": "No"}', "q.jsonl", 'row 1 .*duplicate key "answer"'),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_bad_input_names_its_cause(read, content, name, message):
     with pytest.raises(BadInput, match=message):
@@ -129,6 +130,7 @@ def test_any_cell_survives_any_separator(tmp_path_factory, cells, separator):
     ("column", "cell", "message"),
     [
         ("reference", "['$4,000', '90 days']", "row 2: reference.*not a JSON list"),
+        ("reference", '[{""a"": 1, ""a"": 2}]', 'row 2: reference.*duplicate key "a"'),
         ("providers", "local", "--provider"),
         ("sections", "Facts\nPro | Con", r"both \| and line breaks"),
     ],

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from jiter import from_json
+
 BLANKS = frozenset(("", "-", "\u2013", "\u2014"))
 NO_VALUES = BLANKS | {"na", "n/a", "nan", "none", "null"}
 """In lower case. They stand for no number or truth value, but any of them may be a name."""
@@ -79,11 +81,12 @@ def items(cell: str) -> list[str]:
     """A JSON list, or items parted by | or by line breaks. A list of objects keeps each as JSON."""
     if cell.startswith("["):
         try:
-            listed = [item for item in json.loads(cell) if item is not None]
+            listed = [item for item in from_json(cell.encode(), catch_duplicate_keys=True) if item is not None]
             return _filled(json.dumps(item) if isinstance(item, dict) else str(item) for item in listed)
-        except (ValueError, RecursionError):
+        except ValueError as error:
             if _MEANT_AS_LIST.match(cell):
-                raise ValueError(f'{cell!r:.40} is not a JSON list; write ["one", "two"], or one|two') from None
+                advice = 'write ["one", "two"], or one|two'
+                raise ValueError(f"{cell!r:.40} is not a JSON list ({error}); {advice}") from None
     texts = _filled(cell.split("|") if "|" in cell else cell.splitlines())
     if any("\n" in text for text in texts):
         raise ValueError("both | and line breaks could part its items; use only one, or write a JSON list")

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
+from jiter import from_json
 
 from recuse.errors import BadInput
 from recuse.formats.cells import FAULTS, as_text
@@ -207,7 +207,7 @@ def _json_rows(path: Path, columns: _Columns, growing: bool) -> Iterator[Row]:
         if not line or line.isspace():
             continue
         try:
-            record, fault = from_json(line), ""
+            record, fault = from_json(line.encode(), catch_duplicate_keys=True), ""
         except ValueError as error:
             if growing and keys and not line.endswith("\n"):
                 return
