@@ -1,9 +1,10 @@
 """What is done with a published checkpoint: the champion's alias, the board's refresh and the judges' audit."""
 
 import json
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
+import yaml
 from fake_providers import FakeProvider
 from pipeline_support import (
     LABELS,
@@ -21,17 +22,21 @@ from scripted_judge import lawyer, scores, step
 from support import settings
 
 from recuse.data.catalog import Catalog
-from recuse.errors import BadInput
+from recuse.errors import BadInput, RecuseError
 from recuse.judging.recusal import CHECKPOINT, Bench
 from recuse.ranking.editions import rebuild_edition
 from recuse.ranking.results import Gain
 from recuse.records import Halt
 from recuse.stages import configure, shelf
 from recuse.stages.champion import consider, decide, with_champion
+from recuse.stages.execute import execute
 from recuse.stages.judge_audit import audit
+from recuse.stages.outputs import Outputs
 from recuse.stages.refresh import refresh
 from recuse.store.database import open_database
 from recuse.store.halts import Halts
+
+LONG_TEXT = "Some text." * 1000
 
 
 def first_wins(call):
@@ -47,7 +52,8 @@ def provider():
 
 @pytest.fixture(scope="module")
 def judged(provider):
-    return judged_by(provider) | {"train": {"steps": 1}, "operations": {"audit_matchups": 24}}
+    others = {"train": {"steps": 1}, "operations": {"audit_matchups": 24}, "review": {"sorting_model": LONG_TEXT}}
+    return judged_by(provider) | others
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +66,13 @@ def workspace(tmp_path_factory, tiny_model, judged, no_worker):
 
 @pytest.fixture(scope="module")
 def first(workspace):
-    return run_stages(workspace, "team")
+    """The registry fails at the first attempt."""
+    failing = patch("recuse.registry.Registry.register", side_effect=OSError("down"))
+    with failing, pytest.raises(RecuseError, match="down"):
+        run_stages(workspace, "team")
+    assert refresh(workspace, "team").name == "Skipped"
+    execute(workspace, "publish")
+    return Outputs(workspace).read_note()
 
 
 @pytest.fixture(scope="module")
@@ -119,6 +131,13 @@ def test_a_better_checkpoint_takes_the_alias_in_match_ups_against_the_champion(w
     metrics = mlflow(workspace.root).get_run(second.run_id).data.metrics
     assert metrics["gain_on_champion.low"] > 0 == metrics["gain_on_base.elo"]
     assert metrics["champion.heldout_score"] < metrics["after.balanced_accuracy"]
+
+
+def test_a_long_setting_is_an_excerpt_among_the_parameters_and_whole_in_an_artifact(workspace, second, tmp_path):
+    client = mlflow(workspace.root)
+    assert "excerpt" in client.get_run(second.run_id).data.params["review.sorting_model"]
+    client.download_artifacts(second.run_id, "settings.yaml", tmp_path)
+    assert yaml.safe_load((tmp_path / "settings.yaml").read_bytes())["review"]["sorting_model"] == LONG_TEXT
 
 
 def test_a_worse_checkpoint_is_published_without_the_alias_or_a_match_up(workspace, second, provider):

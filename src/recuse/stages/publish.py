@@ -23,16 +23,17 @@ def run(stage: Stage) -> None:
     status = "unchanged" if shelf.latest(stage.workspace, stage.profile) == edition.resolve() else "published"
     if not edition.exists():
         shelf.keep(outputs, edition)
-    # Other settings may have given this same board. A refresh starts from the last.
-    write_text(edition / outputs.settings.name, outputs.settings.read_text(encoding="utf-8"))
+    promotion = champion.consider(stage, board, edition)
     # The history is this clone's own, so it goes on the published page and never on the one that DVC keeps.
     enter_in_history(edition)
+    stage.parent.log_metrics({"gain_on_base": board.gain_on_base.model_dump()})
+    stage.parent.attach(outputs.board, edition / outputs.page.name)
+    stage.parent.tag({"recuse.version": str(promotion.number), "recuse.champion": str(promotion.is_champion).lower()})
+
+    # These two tell a later run that nothing is left to do, so they come after all that needs MLflow.
+    # Other settings may have given this same board. A refresh starts from the last.
+    write_text(edition / outputs.settings.name, outputs.settings.read_text(encoding="utf-8"))
     link = edition.with_name(f".latest-{stage.run.id}")
     link.symlink_to(edition.name)
     link.replace(edition.with_name("latest"))
-
-    stage.parent.log_metrics({"gain_on_base": board.gain_on_base.model_dump()})
-    stage.parent.attach(outputs.board, edition / outputs.page.name)
-    promotion = champion.consider(stage, board, edition)
-    stage.parent.tag({"recuse.version": str(promotion.number), "recuse.champion": str(promotion.is_champion).lower()})
     outputs.update_note(status=status, published=edition, promotion=promotion)
