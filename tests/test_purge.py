@@ -26,6 +26,7 @@ from recuse.review.intake import take_in
 from recuse.stages import train
 from recuse.store.halts import Halts
 from recuse.store.reviews import read_reviews
+from recuse.tracking import Tracker
 
 MARKER = "Zygomatic"
 SECRET = f"{MARKER} Holdings has admitted the breach in private."
@@ -110,6 +111,12 @@ def _leave_traces_of_use(workspace):
     write_text(state / "checkpoints/killed/problems.jsonl", (root / "artifacts/prepare/train.jsonl").read_text())
     shutil.copytree(workspace.artifacts, root / ".dvc/tmp/exps/standalone/tmp1/artifacts")
     shutil.copytree(workspace.artifacts, state / "studies/grid/cell")
+    for name in ("grid", "other"):
+        write_text(state / f"studies/{name}/index.html", "What its cells scored.")
+    tracker = Tracker(workspace)
+    with tracker.start("study grid") as study, tracker.start("cell", study.id) as cell:
+        study.attach(state / "studies/grid/index.html")
+        cell.tag({"recuse.study": "grid", "recuse.datasets": "train"})
     write_text(state / "logs/prefect.log", SECRET)
     _prefect_store(state / "prefect/prefect.db")
 
@@ -151,6 +158,7 @@ def test_its_adapters_runs_and_experiments_go_and_its_halt_stays(purged):
     assert {run.info.run_id for run in parents} == {purged["clean"].run_id, purged["again"].run_id}
     assert {path.read_bytes() for path in (root / "state/published").rglob("*.safetensors")} == {adapter}
     assert list((root / "state/halted").iterdir()) == []
+    assert holding(root, "What its cells scored.") == {"state/studies/other/index.html"}
     records = [
         json.loads(p.read_bytes()) for p in root.glob(".dvc/cache/files/md5/*/*") if b'"observed"' in p.read_bytes()
     ]

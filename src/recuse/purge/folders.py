@@ -45,6 +45,9 @@ class Folders:
 
     def removals(self, outputs: Collection[Path]) -> Iterator[Removal]:
         """`outputs` go whatever they hold."""
+        for page in sorted(self._workspace.state.glob("studies/*/index.html")):
+            if any(self._goes(cell) for cell in self._folders if cell.parent == page.parent):
+                yield Removal("files", self._shown(page), partial(remove, page))
         for folder in self._folders:
             if folder in outputs or self._goes(folder):
                 is_board = folder.parent.parent == self._workspace.state / "published"

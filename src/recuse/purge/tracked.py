@@ -64,6 +64,9 @@ class Tracked:
             traces = [t.info.trace_id for t in found if self._subject.owns(t.info.tags.get("problem", ""))]
             if traces:
                 yield Removal("MLflow", counted(trace=len(traces)), partial(self._delete_traces, experiment, traces))
+        studies = {run.data.tags.get("mlflow.parentRunId", "") for run in runs if "recuse.study" in run.data.tags}
+        if pages := [page for id_ in studies if (page := self._folder(id_) / "artifacts/index.html").exists()]:
+            yield Removal("MLflow", counted(study_page=len(pages)), partial(remove, *pages))
         if runs:
             evidence_last = sorted(runs, key=lambda run: (self._used(run), _parent(run) == run.info.run_id))
             what = f"{counted(run=len(runs))}, with their metrics, tables and artifacts"
