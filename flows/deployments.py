@@ -17,6 +17,8 @@ from flows.pipeline import pipeline
 from flows.refresh import refresh
 from recuse.config.operations import OperationsSettings
 from recuse.errors import BadInput
+from recuse.stages import recipients
+from recuse.workspace import Workspace
 
 FLOWS: dict[str, Any] = {"pipeline": pipeline, "refresh": refresh, "audit": audit}
 TAG = "recuse-serve"
@@ -30,6 +32,7 @@ class Deployments:
         self._deployments = []
         self.schedules: dict[str, str] = {}
         for profile, operations in profiles.items():
+            recipients.remember(Workspace.find(), profile, operations)
             for key, flow in FLOWS.items():
                 when, zone = getattr(operations, key), operations.timezone
                 try:

@@ -18,6 +18,7 @@ from prefect.utilities.urls import url_for
 
 from recuse.config.operations import OperationsSettings
 from recuse.profiles import DEFAULT, load_settings
+from recuse.stages import recipients
 from recuse.stages.endings import Ending
 from recuse.workspace import Workspace
 from tasks.keys import hiding_keys, load_keys
@@ -35,14 +36,18 @@ def is_deployed() -> bool:
 @contextmanager
 def turn(workspace: Workspace, profile: str, overrides: dict[str, Any] | None = None) -> Iterator[OperationsSettings]:
     """A deployment's run waits for the workspace. Its failure is notified without the error, which can quote data."""
-    operations = load_settings(workspace.configs, profile, overrides).operations
+    operations = None
     try:
+        operations = load_settings(workspace.configs, profile, overrides).operations
+        if is_deployed() and "operations" not in (overrides or {}):
+            recipients.remember(workspace, profile, operations)
         with hiding_keys(), workspace.lock(wait=is_deployed()):
             load_keys(operations)
             yield operations
     except Exception:
         if is_deployed():
-            _notify(operations, f"{flow_run.flow_name}: {profile} failed", _SEE_THE_PAGE, flow_run.id)
+            blocks = operations.notify if operations else recipients.blocks_of(workspace, profile)
+            _notify(blocks, f"{flow_run.flow_name}: {profile} failed", _SEE_THE_PAGE, flow_run.id)
         raise
 
 
@@ -50,8 +55,8 @@ def notify_of_crash(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) 
     """A run that was killed, as for want of memory, cannot tell anyone. Prefect calls this for it."""
     if flow_run.deployment_id:
         profile = flow_run.parameters.get("profile", DEFAULT)
-        operations = load_settings(Workspace.find().configs, profile).operations
-        _notify(operations, f"{flow.name}: {profile} crashed", _SEE_THE_PAGE, flow_run.id)
+        blocks = recipients.blocks_of(Workspace.find(), profile)
+        _notify(blocks, f"{flow.name}: {profile} crashed", _SEE_THE_PAGE, flow_run.id)
 
 
 def conclude(ending: Ending, profile: str, operations: OperationsSettings) -> State[Any]:
@@ -61,12 +66,13 @@ def conclude(ending: Ending, profile: str, operations: OperationsSettings) -> St
     resource = {"prefect.resource.id": f"recuse.profile.{profile}", "prefect.resource.name": profile}
     emit_event(f"recuse.{ending.name.lower()}", resource, payload=ending.facts)
     if ending.needs_attention:
-        _notify(operations, f"{flow_run.flow_name}: {profile} is {ending.name.lower()}", ending.message, flow_run.id)
+        subject = f"{flow_run.flow_name}: {profile} is {ending.name.lower()}"
+        _notify(operations.notify, subject, ending.message, flow_run.id)
     return _STATES.get(ending.name, Completed)(name=ending.name, message=ending.message)
 
 
-def _notify(operations: OperationsSettings, subject: str, body: str, run_id: UUID | str) -> None:
-    for slug in operations.notify:
+def _notify(blocks: list[str], subject: str, body: str, run_id: UUID | str) -> None:
+    for slug in blocks:
         try:
             block: Any = Block.load(slug)
             with block.raise_on_failure():

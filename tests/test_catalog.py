@@ -125,3 +125,10 @@ def test_unknown_datasets_tasks_and_broken_rows_are_named(workspace):
     (workspace.data / "mine.jsonl").write_text('{"id": "1", "task": "t"}\n')
     with pytest.raises(BadInput, match=r"mine\.jsonl, row 1: rule schema: instructions"):
         load_problems(workspace.data, [], [])
+    row = '{"id": "1", "task": "t", "instructions": "Is it?"}\n'
+    (workspace.data / "mine.jsonl").write_text(row, encoding="utf-8-sig")
+    assert [problem.id for problem in load_problems(workspace.data, ["mine"], [])] == ["1"]
+    for field, message in (('"task": "u"', 'duplicate key "task"'), ('"label": 7', r"label: .* put it in quotes")):
+        (workspace.data / "mine.jsonl").write_text(row.replace("}", f", {field}}}"))
+        with pytest.raises(BadInput, match=f"row 1.*{message}"):
+            load_problems(workspace.data, [], [])

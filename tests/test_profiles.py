@@ -6,6 +6,8 @@ from support import ROOT, settings
 from recuse.errors import BadInput
 from recuse.judging.recusal import Bench, base_name
 from recuse.profiles import flatten, load_settings, parse_overrides, read_params
+from recuse.stages import recipients
+from recuse.workspace import Workspace
 
 
 @pytest.fixture
@@ -79,19 +81,32 @@ def test_yaml_as_people_write_it(load):
     ("content", "message"),
     [
         ("train:\n  steps: 1\ntrain:\n  steps: 2\n", "line 3: the key train is given twice"),
-        ("seed: " + "[" * 5000, "nested more than"),
+        ("seed: " + "[" * 21 + "]" * 21, "nested more than"),
+        ("seed: " + "[" * 5000, "nested more than|nesting depth"),
         ("a: &a [1]\nb: [*a, *a]\n", "aliases"),
         ("- seed\n", "keys and values"),
         ("extends: mine\n", "extends itself"),
         ("seed: !!bool x\n", "tags"),
         ("train.steps: 3\n", "only --set takes dots"),
         ("train:\n  # steps: 3\n", "train: it is empty"),
+        ("seed: 1\n---\nseed: 2\n", "line 2: a second document"),
+        ("[seed]: 1\n", "a key must be text"),
+        ("data:\n  tasks: [" + "1," * 50 + "]", r"tasks\.19: .*\n  and 30 more$"),
     ],
-    ids=["repeated", "deep", "alias", "list", "circular", "tag", "dotted", "empty"],
+    ids=["repeated", "deep", "deeper", "alias", "list", "circular", "tag", "dotted", "empty", "documents", "key", "many"],
 )
 def test_bad_yaml_is_refused(load, content, message):
     with pytest.raises(BadInput, match=message):
         load(content)
+
+
+def test_a_profile_that_cannot_be_read_keeps_the_blocks_that_it_last_named(tmp_path):
+    workspace = Workspace.at(tmp_path)
+    shutil.copytree(ROOT / "configs", workspace.configs)
+    recipients.remember(workspace, "default", settings("operations.notify=[a/b, c/d]").operations)
+    assert recipients.blocks_of(workspace, "default") == []
+    (workspace.configs / "default.yaml").write_text("seed: [")
+    assert [recipients.blocks_of(workspace, name) for name in ("default", "paper")] == [["a/b", "c/d"], []]
 
 
 def test_an_unknown_profile_lists_those_that_exist():

@@ -1,17 +1,21 @@
 """Records on disk. A file appears whole or not at all."""
 
+import difflib
 import hashlib
 import os
-from collections.abc import Iterable
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import jiter
 from pydantic import BaseModel, ValidationError
 
 from recuse.errors import BadInput
 
 M = TypeVar("M", bound=BaseModel)
 _SAMPLE_BYTES = 2**16
+_ADVICE = {"string_type": "; put it in quotes", "list_type": "; write it in [brackets]"}
 
 
 def write_text(path: Path, text: str) -> None:
@@ -62,19 +66,38 @@ def local_models(names: Iterable[str | None]) -> list[str]:
     return [folder_fingerprint(Path(name)) for name in names if name and Path(name).is_dir()]
 
 
-def _parse(kind: type[M], content: bytes, where: str) -> M:
+def explain(problem: Any, known_keys: Collection[str] = ()) -> str:
+    """One of pydantic's errors, for whoever wrote the file."""
+    key, given = ".".join(map(str, problem["loc"])), problem["input"]
+    if problem["type"] == "extra_forbidden":
+        if key in known_keys:
+            return f"{key}: only --set takes dots; in a file, indent each key under the one before"
+        nearest = difflib.get_close_matches(key, known_keys, n=1, cutoff=0.75)
+        return f"{key}: unknown key" + (f"; did you mean {nearest[0]}?" if nearest else "")
+    if given is None and key:
+        return f"{key}: it is empty; give it a value, or remove the line"
+    fault = problem["msg"].removeprefix("Value error, ")
+    if not isinstance(given, dict) and key:
+        fault += f" (got {given!r:.80}){_ADVICE.get(problem['type'], '')}"
+    return f"{key}: {fault}" if key else fault
+
+
+def parse_record(kind: type[M], content: bytes, where: str) -> M:
+    try:
+        jiter.from_json(content, catch_duplicate_keys=True)  # pydantic would take the last of them
+    except ValueError as error:
+        raise BadInput(f"{where} is not valid JSON: {error}") from error
     try:
         return kind.model_validate_json(content)
     except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"])) or "the record"
-        raise BadInput(f"{where}: rule schema: {field}: {first['msg']}") from error
+        raise BadInput(f"{where}: rule schema: {explain(error.errors()[0])}") from error
 
 
 def read_record(path: Path, kind: type[M]) -> M:
-    return _parse(kind, path.read_bytes(), str(path))
+    return parse_record(kind, path.read_bytes().removeprefix(BOM_UTF8), str(path))
 
 
 def read_records(path: Path, kind: type[M]) -> list[M]:
-    with path.open("rb") as lines:
-        return [_parse(kind, line, f"{path}, row {row}") for row, line in enumerate(lines, 1) if line.strip()]
+    with path.open("rb") as file:
+        lines = enumerate((line.removeprefix(BOM_UTF8) for line in file), 1)
+        return [parse_record(kind, line, f"{path}, row {row}") for row, line in lines if line.strip()]
