@@ -1,3 +1,4 @@
+import sys
 from collections import Counter
 from importlib.resources import files
 
@@ -7,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import problem
 
+from recuse.data.catalog import Catalog
+from recuse.data.rules import are_sound
 from recuse.data.splits import assign_splits, select
 from recuse.data.starter import starter_problems
 from recuse.data.validation import validate
@@ -71,6 +74,7 @@ SOUND = [problem(number, split="train" if number < 2 else "heldout") for number 
 def test_a_failure_names_the_file_the_row_and_the_rule(problems, message):
     with pytest.raises(BadInput, match=message):
         validate(problems, "q.csv", splits=True)
+    assert are_sound(problems) == ("overlap" in message or "split_labels" in message)
 
 
 def test_data_docs_are_written_on_failure_without_documents_or_outside_requests(tmp_path):
@@ -96,3 +100,9 @@ def test_the_starter_set_is_valid_balanced_and_held_out_in_its_wordings():
     assert not wordings(source, "train") & wordings(source, "heldout")
     asked = {split: {p.instructions for p in problems if p.split == split} for split in ("train", "heldout")}
     assert not asked["train"] & asked["heldout"]
+
+
+def test_a_sound_table_is_added_without_loading_great_expectations(workspace, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "recuse.data.validation", None)
+    (table := tmp_path / "q.csv").write_text("question,answer\nIs it so?,Yes\n")
+    assert len(Catalog(workspace).add("q", "table", table, []).problems) == 1

@@ -23,6 +23,7 @@ from recuse.data.datasets import (
     write_dataset,
 )
 from recuse.data.questions import read_questions
+from recuse.data.rules import are_sound
 from recuse.data.starter import starter_problems
 from recuse.data.starter_open import open_starter_problems
 from recuse.errors import BadInput
@@ -57,7 +58,8 @@ class Source(Record):
     """A hash of the files when they were last read."""
 
     def restrict(self, problems: list[Problem]) -> list[Problem]:
-        return [problem.model_copy(update={"providers": self.providers}) for problem in problems]
+        allowed = self.providers
+        return [p if p.providers == allowed else p.model_copy(update={"providers": allowed}) for p in problems]
 
 
 class Catalog:
@@ -85,8 +87,6 @@ class Catalog:
         skip_unreadable: bool = False,
     ) -> Dataset:
         """Nothing changes unless the whole source is valid. With no provider named, an earlier list stays."""
-        from recuse.data.validation import validate
-
         if _checked(name) in STARTERS:
             raise BadInput(f"The name {name} is taken by a starter set. Choose another with --name.")
         if path and path.resolve().is_relative_to(self.workspace.data):
@@ -104,7 +104,10 @@ class Catalog:
             permitted = _permitted(providers, sources[name].providers if name in sources else None)
             source = Source(kind=kind, path=relative, tasks=tasks, providers=permitted, skip_unreadable=skip_unreadable)
             dataset = self._read(name, source)
-            validate(dataset.problems, str(path or name))
+            if not are_sound(dataset.problems):
+                from recuse.data.validation import validate  # Great Expectations takes seconds to load
+
+                validate(dataset.problems, str(path or name))
             self._update(sources | {name: self._stamped(source)}, {name: dataset})
         return dataset
 

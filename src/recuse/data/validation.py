@@ -15,9 +15,10 @@ import pandas as pd
 from great_expectations import expectations as expect
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
-from recuse.data.splits import document_key, prompt_key, text_key
+from recuse.data.rules import ROW_RULES
+from recuse.data.splits import document_key, text_key
 from recuse.errors import BadInput
-from recuse.records import Problem, digest
+from recuse.records import Problem
 
 MAX_REPORTED_ROWS = 5
 # The pages load scripts and a logo from other hosts. This stops that, and lays them out without.
@@ -40,21 +41,15 @@ def _true(column: str) -> Any:
     return expect.ExpectColumnValuesToBeInSet(column=column, value_set=[True])
 
 
+def _unique(column: str) -> Any:
+    return expect.ExpectColumnValuesToBeUnique(column=column)
+
+
 def _row_rules() -> list[Rule]:
     return [
         # Checks on rows pass when there are no rows.
         Rule("not_empty", expect.ExpectTableRowCountToBeBetween(min_value=1), "there are no rows"),
-        Rule("schema", _true("has_id"), lambda _: "the id is empty"),
-        Rule("schema", _true("has_task"), lambda _: "the task is empty"),
-        Rule("schema", _true("has_question"), lambda _: "the question is empty"),
-        Rule("schema", _true("has_choices"), lambda _: "there is only one choice"),
-        Rule(
-            "label",
-            _true("label_is_a_choice"),
-            lambda p: f"the answer {p.label or ''!r:.60} is not one of {', '.join(p.choices) or 'the choices'}",
-        ),
-        Rule("duplicate", expect.ExpectColumnValuesToBeUnique(column="prompt"), lambda _: "the question repeats"),
-        Rule("unique_id", expect.ExpectColumnValuesToBeUnique(column="id"), lambda p: f"the id {p.id} repeats"),
+        *(Rule(rule.name, (_unique if rule.unique else _true)(rule.column), rule.complaint) for rule in ROW_RULES),
     ]
 
 
@@ -82,13 +77,7 @@ def _frame(problems: Sequence[Problem]) -> pd.DataFrame:
             splits[key].add(problem.split)
     return pd.DataFrame(
         {
-            "id": [digest(p.id)[:16] for p in problems],
-            "prompt": [prompt_key(p)[:16] for p in problems],
-            "has_id": [bool(p.id.strip()) for p in problems],
-            "has_task": [bool(p.task.strip()) for p in problems],
-            "has_question": [bool(p.instructions.strip()) for p in problems],
-            "has_choices": [len(set(p.choices)) != 1 for p in problems],
-            "label_is_a_choice": [p.label in (p.choices or [None]) for p in problems],
+            **{rule.column: list(map(rule.value, problems)) for rule in ROW_RULES},
             "document_in_one_split": [all(len(splits[key]) == 1 for key in keys) for keys in documents],
             "train_label": [p.label or "open" if p.split == "train" else None for p in problems],
             "heldout_label": [p.label or "open" if p.split == "heldout" else None for p in problems],
