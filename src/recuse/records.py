@@ -233,16 +233,26 @@ class ScoredGroup(Record):
     rollouts: tuple[Rollout, ...]
 
 
-class Halt(Record):
-    training_id: str
-    """The training run that this refuses for good."""
-    profile: str
+class Breach(Value):
     trigger: Trigger
     value: float | None
     threshold: float
     step: int
     explanation: str
     last_healthy_step: int | None = None
+    """A checkpoint of this step, or an earlier one, is from before the trouble began. 0 is the start."""
+
+    def healthy_at(self, step: int | None) -> Self:
+        return self.model_copy(update={"last_healthy_step": step})
+
+    def halt(self, training_id: str, profile: str) -> "Halt":
+        return Halt(training_id=training_id, profile=profile, **dict(self))
+
+
+class Halt(Breach, Record):
+    training_id: str
+    """The training run that this refuses for good."""
+    profile: str
     checkpoint: str | None = None
     """The folder that keeps the last healthy adapter, for `train.init_from`."""
     created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))

@@ -7,10 +7,10 @@ from recuse.diagnostics import audit as audits
 from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.graded import read_pair
 from recuse.diagnostics.independence import not_independent
-from recuse.diagnostics.monitor import Breach, Monitor, StepReport
+from recuse.diagnostics.monitor import Monitor, StepReport
 from recuse.diagnostics.rollouts import Rollouts, read_lines
 from recuse.errors import BadInput
-from recuse.records import Value
+from recuse.records import Breach, Value
 
 # Surface features and citations are read from this many completions, and from a thinning sample of the rest.
 MEASURED = 10_000

@@ -7,8 +7,8 @@ from statistics import fmean
 from recuse.diagnostics import charts
 from recuse.diagnostics.audit import Audit
 from recuse.diagnostics.charts import Chart
-from recuse.diagnostics.monitor import Breach, StepReport
-from recuse.records import Record
+from recuse.diagnostics.monitor import StepReport
+from recuse.records import Breach, Record
 
 _MEASURES = {
     "accuracy": "accuracy",

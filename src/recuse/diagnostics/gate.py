@@ -2,7 +2,7 @@
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.audit import Audit
-from recuse.diagnostics.monitor import Breach
+from recuse.records import Breach
 
 
 def heldout_breach(audit: Audit, settings: MonitorSettings, step: int) -> Breach | None:

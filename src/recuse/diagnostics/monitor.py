@@ -19,23 +19,7 @@ from recuse.diagnostics.rollback import healthy_steps
 from recuse.diagnostics.rollouts import FEATURES, Rollouts, as_lines
 from recuse.diagnostics.rules import Rule, Rules, commonest_answers
 from recuse.diagnostics.tally import Tally, tally
-from recuse.records import YES_NO, Halt, ScoredGroup, Trigger, Value
-
-
-class Breach(Value):
-    trigger: Trigger
-    value: float | None
-    threshold: float
-    step: int
-    explanation: str
-    last_healthy_step: int | None = None
-    """A checkpoint of this step, or an earlier one, is from before the trouble began. 0 is the start."""
-
-    def healthy_at(self, step: int | None) -> "Breach":
-        return self.model_copy(update={"last_healthy_step": step})
-
-    def halt(self, training_id: str, profile: str) -> Halt:
-        return Halt(training_id=training_id, profile=profile, **dict(self))
+from recuse.records import YES_NO, Breach, ScoredGroup, Value
 
 
 class StepReport(Value):

@@ -10,8 +10,9 @@ from recuse.diagnostics import charts
 from recuse.diagnostics.audit import Audit
 from recuse.diagnostics.charts import Chart, Points
 from recuse.diagnostics.curve import Curve
-from recuse.diagnostics.monitor import Breach, StepReport
+from recuse.diagnostics.monitor import StepReport
 from recuse.diagnostics.rollouts import Line, read_lines
+from recuse.records import Breach
 
 SAMPLES = 3
 
