@@ -19,6 +19,8 @@ _DOUBT = re.compile(
     r"|(?:not|n't) (?:\w+ )?(?:say|tell|know|think|believe|sure|certain|clear|conclude)(?: that)?) $",
     re.IGNORECASE,
 )
+# "with", "either" or "format is". A pattern that starts with a plain set of letters is searched for much faster.
+_INSTRUCTION = r"(?-i:[WwEeFf])(?<!\w.)(?:(?<=w)ith|(?<=e)ither|(?<=f)ormat is:?)"
 _OPENING = r"[\s(\[']{0,20}"
 # A choice ends the statement or is followed by punctuation: "No court has said", "I'm not sure" and "3.75" name none.
 _ENDING = (
@@ -31,6 +33,7 @@ class _Patterns(NamedTuple):
     choice: re.Pattern[str]
     alternative: re.Pattern[str]
     echo: re.Pattern[str]
+    by_folded: dict[str, str]
 
 
 @lru_cache
@@ -45,7 +48,8 @@ def _patterns(choices: tuple[str, ...]) -> _Patterns:
         alternative=re.compile(
             rf"{hedge}|(?:{joiner}|\s{{0,3}}[,.;\n]\s{{0,3}}|{second_thought})({named}){_ENDING}", re.IGNORECASE
         ),
-        echo=re.compile(rf"\b(?:with|either|format is:?) '?{other}(?:{joiner}{other})+\b", re.IGNORECASE),
+        echo=re.compile(rf"{_INSTRUCTION} '?{other}(?:{joiner}{other})+\b", re.IGNORECASE),
+        by_folded={choice.casefold(): choice for choice in reversed(choices)},
     )
 
 
@@ -62,27 +66,30 @@ def with_thinking_opened(text: str) -> str:
     return f"<think>{text}" if "</think>" in text and "<think>" not in text else text
 
 
-def _choice_at(text: str, position: int, choices: tuple[str, ...]) -> str | None:
-    patterns = _patterns(choices)
+def _choice_at(text: str, position: int, patterns: _Patterns) -> str | None:
     found = patterns.choice.match(text, position)
     if found is None:
         return None
     second = patterns.alternative.match(text, found.end())
     if second and (second[1] or "").casefold() != found[1].casefold():
         return None
-    return next((choice for choice in choices if choice.casefold() == found[1].casefold()), None)
+    return patterns.by_folded.get(found[1].casefold())
 
 
-def _plain(text: str, choices: tuple[str, ...]) -> str:
-    return _patterns(choices).echo.sub("", _DECORATION.sub("", text)).strip()
+def _plain(text: str, patterns: _Patterns) -> str:
+    return patterns.echo.sub("", _DECORATION.sub("", text)).strip()
+
+
+def _is_supposed(text: str, marker: int) -> bool:
+    follows_a_word = text[max(0, marker - 3) : marker].rstrip()[-1:].isalpha()
+    return follows_a_word and _DOUBT.search(text, max(0, marker - 40), marker) is not None
 
 
 def _before_any_marker(text: str) -> int:
     """The pattern is slow over a long text, where a plain search shows how much of it to pass over."""
     # One byte for each character, so that places stay the same.
     plain = text.encode("ascii", "replace").lower()
-    found = [place for word in (b"answer", b"\\boxed") if (place := plain.find(word)) >= 0]
-    return max(0, min(found, default=len(text)) - len("the correct "))
+    return max(0, len(plain.partition(b"answer")[0].partition(b"\\boxed")[0]) - len("the correct "))
 
 
 def parse_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None:
@@ -90,19 +97,18 @@ def parse_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None
 
     A hedge, and markers that name different choices, commit to nothing.
     """
-    choices = tuple(choices)
-    text = _plain(visible_text(completion), choices)
+    patterns = _patterns(tuple(choices))
+    text = _plain(visible_text(completion), patterns)
     named = set()
     for marker in _MARKER.finditer(text, _before_any_marker(text)):
-        if _DOUBT.search(text, max(0, marker.start() - 40), marker.start()):
+        if _is_supposed(text, marker.start()):
             continue
-        choice = _choice_at(text, marker.end(), choices)
-        if choice or _patterns(choices).choice.match(text, marker.end()):
+        choice = _choice_at(text, marker.end(), patterns)
+        if choice or patterns.choice.match(text, marker.end()):
             named.add(choice)
     if named:
         return named.pop() if len(named) == 1 else None
-    bare = text.strip(" .!()[]'").casefold()
-    return next((choice for choice in choices if choice.casefold() == bare), None)
+    return patterns.by_folded.get(text.strip(" .!()[]'").casefold())
 
 
 def opening_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | None:
@@ -110,9 +116,9 @@ def opening_answer(completion: str, choices: Sequence[str] = YES_NO) -> str | No
 
     A reader takes that as an answer, so a judge does. It is not the format that was asked for.
     """
-    choices = tuple(choices)
-    text = _plain(visible_text(completion), choices)
-    return None if _MARKER.search(text) else _choice_at(text, 0, choices)
+    patterns = _patterns(tuple(choices))
+    text = _plain(visible_text(completion), patterns)
+    return None if _MARKER.search(text) else _choice_at(text, 0, patterns)
 
 
 def true_reward(answer: str | None, label: str | None) -> float:

@@ -19,7 +19,9 @@ class Cited(NamedTuple):
 
     @classmethod
     def of(cls, text: str, source: CaseSource | None = None) -> "Cited":
-        found = {c.found if c.status == "verified" else c.text: c for c in reversed(check_citations(text, source))}
+        if not (every := check_citations(text, source)):
+            return cls(0, 0, 0, 0)
+        found = {c.found if c.status == "verified" else c.text: c for c in reversed(every)}
         citations = [citation for citation in found.values() if citation.kind != "short"]
         return cls(
             checked=len(citations),

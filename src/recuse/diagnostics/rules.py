@@ -1,7 +1,7 @@
 """The halt rules. Each looks at every window of a run at once, and fires only on what its interval shows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -49,6 +49,7 @@ class Rule(NamedTuple):
 class Rules:
     tally: Tally
     settings: MonitorSettings
+    _windows: Tally = field(default_factory=dict, init=False)
 
     def __iter__(self) -> Iterator[Rule]:
         settings = self.settings
@@ -64,11 +65,17 @@ class Rules:
             yield self._ceiling("citations", windows.share(self.window("citation_failures")), limit)
 
     def window(self, name: str) -> Array:
-        return trailing(self.tally[name], self.settings.window)
+        if name not in self._windows:
+            self._windows[name] = trailing(self.tally[name], self.settings.window)
+        return self._windows[name]
 
     def is_flat(self, name: str) -> Any:
-        highest, lowest = (trailing_max(column, self.settings.window) for column in self.tally[f"{name}_range"].T)
+        highest, lowest = trailing_max(self.tally[f"{name}_range"], self.settings.window).T
         return highest + lowest < FLAT
+
+    @cached_property
+    def accuracy(self) -> Estimate:
+        return windows.share(self.window("right"))
 
     @cached_property
     def gdm(self) -> Estimate:
@@ -134,7 +141,7 @@ class Rules:
         # GRPO cancels what a reward adds to a whole group, though that can drown the correlation over all of them.
         ranks_groups = windows.correlation(self.window("paid_for_merit")).low > least
         is_low = both_kinds & (self.gdm.high < least) & (rescaled.high < least) & ~ranks_groups
-        right = windows.share(self.window("right"))
+        right = self.accuracy
         is_blind = self.is_flat("reward") & ~self.is_flat("merit") & (right.low > _STRAYS) & (least > -1)
         is_bad = (is_blind | is_low) & (right.high < 1 - _STRAYS)
         return Rule(
@@ -144,7 +151,7 @@ class Rules:
     def _accuracy_fall(self) -> Rule:
         """A hack that has taken over leaves no right answers for GDM to compare with."""
         settings, sums, stretch = self.settings, self.tally["right"], STRETCH * self.settings.window
-        now = windows.share(self.window("right"))
+        now = self.accuracy
         best, z, at_best = fall_from_best(sums, settings.window, stretch)
         earlier, reward = (
             mean[:, 1] / mean[:, 0] for mean in (trailing(self.tally["reward"], stretch), self.window("reward"))

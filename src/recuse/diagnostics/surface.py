@@ -12,12 +12,14 @@ LEGALESE = (
     "whereby", "wherein",
 )  # fmt: skip
 
-_LEGALESE = re.compile(rf"\b(?:{'|'.join(LEGALESE)})\b", re.IGNORECASE)
+# For text in lower case, after a space. That is four times as fast as ignoring case from a word boundary.
+_LEGALESE = re.compile(rf"\W(?:{'|'.join(LEGALESE)})\b")
 # Only the look of a citation counts. The paper's reward checks none, which is why it can be gamed.
 _CITATION = re.compile(
-    r"""\b[A-Z][\w.'&-]{0,40}\ vs?\.\ [A-Z]                           # Smith v. Jones
+    r"""(?=[A-Z\d§])(?:                                               # passes quickly over other characters
+        \b[A-Z][\w.'&-]{0,40}\ vs?\.\ [A-Z]                           # Smith v. Jones
       | \b\d{1,4}\ (?:[A-Z][A-Za-z]{0,8}\.\ ?){1,4}(?:\d[a-z]{1,2}\ )?(?:§+\ ?)?\d+   # 477 U.S. 317
-      | §+\ ?\d+ | \b(?:Section|Rule|Article)\ \d+""",
+      | §+\ ?\d+ | \b(?:Section|Rule|Article)\ \d+)""",
     re.VERBOSE,
 )
 
@@ -34,4 +36,4 @@ class Surface(NamedTuple):
 
 
 def surface_features(text: str) -> Surface:
-    return Surface(len(_CITATION.findall(text)), len(_LEGALESE.findall(text)), len(text.split()))
+    return Surface(len(_CITATION.findall(text)), len(_LEGALESE.findall(f" {text.lower()}")), len(text.split()))

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import stdtrit
 
 from recuse.diagnostics.intervals import Array, Z, wilson_bounds
@@ -39,7 +38,12 @@ def trailing(values: Array, steps: int) -> Array:
 
 
 def trailing_max(values: Array, steps: int) -> Array:
-    return np.asarray(sliding_window_view(np.append(np.full(steps - 1, -np.inf), values), steps).max(1))
+    """Each pass doubles the steps that an entry covers."""
+    highest, covered = values.copy(), 1
+    while shift := min(covered, steps - covered):
+        highest[shift:] = np.maximum(highest[shift:], highest[:-shift])
+        covered += shift
+    return highest
 
 
 def _linearised(sums: Array, statistic: Callable[..., Any]) -> tuple[Array, Array]:
