@@ -8,8 +8,9 @@ import postgres
 import pytest
 from fake_providers import KEY, KEY_VARIABLE, FakeProvider, Raw
 from scripted_judge import lawyer, scores, step
-from support import invoke
+from support import invoke, settings
 
+from recuse.doctor.servers import servers
 from recuse.store.server import VARIABLE
 
 
@@ -38,6 +39,13 @@ def test_a_new_workspace_passes_without_a_connection(doctor, monkeypatch):
     checks = doctor()
     assert {"keys", "devices", "memory", "disk", "database", "MLflow", "Prefect", "remotes"} <= checks.keys()
     assert "Failed: 0." in invoke("doctor").stdout
+
+
+def test_servers_are_waited_for_together(monkeypatch):
+    both_asked = threading.Barrier(2, timeout=1)
+    for check in ("_mlflow", "_prefect"):
+        monkeypatch.setattr(f"recuse.doctor.servers.{check}", lambda: str(both_asked.wait()))
+    assert [check.status for check in servers(settings(), None)] == ["ok"] * 3
 
 
 def test_each_fault_is_found_with_its_fix_and_no_secret(doctor, workspace, monkeypatch):

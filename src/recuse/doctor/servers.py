@@ -3,10 +3,11 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import httpx
@@ -26,15 +27,20 @@ PATIENCE_SECONDS = 15
 _REMOTE_SECRETS = {"secret_access_key", "session_token", "password", "token", "account_key", "sas_token"}
 
 
-def servers(settings: Settings, workspace: Workspace | None) -> Iterator[Check]:
-    yield attempt("database", partial(_database, workspace), f"Check {VARIABLE}, or restore state/ from a backup.")
-    yield attempt("MLflow", _mlflow, "Start the server, correct MLFLOW_TRACKING_URI and its credentials, or unset it.")
-    yield attempt("Prefect", _prefect, "Start the server, correct PREFECT_API_URL and its credentials, or unset it.")
+def servers(settings: Settings, workspace: Workspace | None) -> list[Check]:
+    """All at once, since each server that is down may use up the whole patience."""
+    checks: list[tuple[str, Callable[[], Check | str], str]] = [
+        ("database", partial(_database, workspace), f"Check {VARIABLE}, or restore state/ from a backup."),
+        ("MLflow", _mlflow, "Start the server, correct MLFLOW_TRACKING_URI and its credentials, or unset it."),
+        ("Prefect", _prefect, "Start the server, correct PREFECT_API_URL and its credentials, or unset it."),
+    ]
     urls = {f"{key}.base_url": endpoint.base_url for key, endpoint in endpoints(settings).items()}
     urls |= {f"judging.mcp_servers.{name}.url": server.url for name, server in settings.judging.mcp_servers.items()}
-    for key, url in urls.items():
-        if url:
-            yield attempt(key, partial(_answers, url), f"Start the server, or correct {key}.")
+    checks += [
+        (key, partial(_answers, url), f"Start the server, or correct {key}.") for key, url in urls.items() if url
+    ]
+    with ThreadPool(len(checks)) as pool:
+        return pool.starmap(attempt, checks)
 
 
 def _database(workspace: Workspace | None) -> Check | str:
