@@ -80,6 +80,8 @@ def test_the_page_leads_from_each_number_to_its_votes_and_loads_nothing(tmp_path
         page.goto((tmp_path / "page.html").as_uri())
         count = page.locator("#count")
         expect(count).to_have_text("1 to 25 of 122")
+        page.set_viewport_size({"width": 1000, "height": 720})
+        assert page.locator(".scroll").first.evaluate("box => box.scrollWidth - box.clientWidth") == 0
         page.locator("tr").nth(place).locator("a[href$='outcome=lost']").click()
         expect(count).to_contain_text(f"of {row.losses}")
         page.locator("a[href*='axis=style']").first.click()

@@ -7,17 +7,27 @@ const FRAGMENT = 30;
 const fold = (word) => (word.toLowerCase().length === word.length ? word.toLowerCase() : word);
 const squeeze = (text) => (text.match(WORD) ?? []).map(fold).join("");
 
+// Squeezing a long source is slow, and only the nodes around a mark ever change.
+const squeezed = new WeakMap();
+
 function index(pane) {
-  const words = [];
-  let text = "";
+  const pieces = [];
   const walker = document.createTreeWalker(pane, NodeFilter.SHOW_TEXT);
-  while (walker.nextNode()) {
-    for (const match of walker.currentNode.data.matchAll(WORD)) {
-      words.push({ node: walker.currentNode, offset: match.index, start: text.length, length: match[0].length });
-      text += fold(match[0]);
-    }
+  for (let node; (node = walker.nextNode()); ) {
+    if (squeezed.get(node)?.data !== node.data) squeezed.set(node, { node, data: node.data, text: squeeze(node.data) });
+    pieces.push(squeezed.get(node));
   }
-  return { words, text };
+  return pieces;
+}
+
+// Marks the node's words that overlap a stretch of its squeezed text.
+function markWords(node, from, to) {
+  let start = 0;
+  const words = [...node.data.matchAll(WORD)].filter(([word]) => (start += word.length) > from && start - word.length < to);
+  const range = new Range();
+  range.setStart(node, words[0].index);
+  range.setEnd(node, words.at(-1).index + words.at(-1)[0].length);
+  range.surroundContents(document.createElement("mark"));
 }
 
 // The whole quotation, or else its longest run that is there.
@@ -43,19 +53,14 @@ export function clearMarks() {
 }
 
 export function showPassage(pane, quote) {
-  const { words, text } = index(pane);
-  const found = locate(text, squeeze(quote));
+  const pieces = index(pane);
+  const found = locate(pieces.map((piece) => piece.text).join(""), squeeze(quote));
   if (!found) return false;
-  const ranges = new Map();
-  for (const word of words) {
-    if (word.start + word.length <= found.start || word.start >= found.start + found.length) continue;
-    if (!ranges.has(word.node)) {
-      ranges.set(word.node, new Range());
-      ranges.get(word.node).setStart(word.node, word.offset);
-    }
-    ranges.get(word.node).setEnd(word.node, word.offset + word.length);
+  let from = found.start;
+  for (const { node, text } of pieces) {
+    if (text && from < text.length && from + found.length > 0) markWords(node, from, from + found.length);
+    from -= text.length;
   }
-  for (const range of ranges.values()) range.surroundContents(document.createElement("mark"));
   pane.querySelector("mark").scrollIntoView({ block: "center", inline: "nearest" });
   return true;
 }

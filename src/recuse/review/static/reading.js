@@ -2,9 +2,21 @@
 import { $, $$, notify, request } from "./common.js";
 import { clearMarks, showPassage } from "./passages.js";
 
+const BLOCKS_IN_A_PART = 50;
 const papers = $(".papers");
 const sources = $("#sources");
 let loaded = { number: -1 };
+
+function inParts(html) {
+  const whole = Object.assign(document.createElement("template"), { innerHTML: html }); // escaped by the server
+  const blocks = [...whole.content.children];
+  const parts = [];
+  while (blocks.length) {
+    parts.push(document.createElement("div"));
+    parts.at(-1).append(...blocks.splice(0, BLOCKS_IN_A_PART));
+  }
+  return parts;
+}
 
 function showSource(number) {
   sources.selectedIndex = number;
@@ -13,7 +25,7 @@ function showSource(number) {
   const done = request(`${location.pathname}/sources/${number}`)
     .then((response) => response.text())
     .then((html) => {
-      if (loaded.number === number) $("#source").innerHTML = html; // rendered and escaped by the server
+      if (loaded.number === number) $("#source").replaceChildren(...inParts(html));
     })
     .catch((error) => {
       loaded = { number: -1 };
