@@ -32,8 +32,9 @@ def exported(site: Site, kind: str, mode: Mode | None = None) -> tuple[bytes, in
     if not reviews:
         raise BadInput(f"There are no {f'{mode} ' if mode else ''}reviews to export.")
     if kind == "jsonl":
-        lines = [json.dumps(row) + "\n" for row in _preferences(site, reviews)]
-        return "".join(lines).encode(), len(lines)
+        lines = io.BytesIO()  # each holds its task's documents, so they are kept only once
+        lines.writelines(f"{json.dumps(row)}\n".encode() for row in _preferences(site, reviews))
+        return lines.getvalue(), lines.getvalue().count(b"\n")
     rows = [_row(reviewed) for reviewed in reviews]
     if kind == "csv":
         return _csv(rows), len(rows)

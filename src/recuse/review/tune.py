@@ -118,9 +118,11 @@ class Tuner:
         return isinstance(self._judge, GrmJudgeSettings) and permits(problem.providers, self._judge.destination)
 
     def _draft(self, present: Tuning) -> Tuning | None:
+        if not isinstance(self._judge, GrmJudgeSettings):
+            return None
         own = [r for r in self._reviews if r.verdict.judge == self._name and not is_held_out(r.verdict.problem_id)]
         chosen = [r for r in own if is_correction(r) and self._may_send(r.matchup)][-MAX_CORRECTIONS:]
-        if not chosen or not isinstance(self._judge, GrmJudgeSettings):
+        if not chosen:
             return None
         logger.info("Drafting guidance for %s from %d corrections.", self._name, len(chosen))
         corrections = [(r, load_matchup(self._site.database, r.matchup, r.models[0], sources=False)) for r in chosen]
