@@ -18,11 +18,20 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from review_load import fill, site_at
+
 import recuse
 from recuse.data.starter import starter_problems
+from recuse.review.queue import next_assignment
+from recuse.store.answers import Answers
+from recuse.store.database import reading
+from recuse.store.queue import find_assignment
+from recuse.store.reviewers import Reviewer, Reviewers
+from recuse.store.reviews import count_saves, save_review
 
 CLAUSES = sorted({problem.documents[0].text for problem in starter_problems()})
 PARTIES = [start + end for start in ("Al", "Ber", "Cor", "Dun", "El", "Far") for end in ("den", "ley", "ton", "wick")]
+RECUSE = Path(sys.executable).with_name("recuse")
 rng = random.Random(0)
 
 
@@ -47,8 +56,8 @@ def completion() -> str:
     return f"{rng.choice(CLAUSES)} {cited() if rng.random() < 0.1 else ''} Answer: {rng.choice(['Yes', 'No'])}"
 
 
-def votes(size: int) -> None:
-    models, raters = [f"model {number}" for number in range(20)], ["judge 0", "judge 1", "a person"]
+def votes(size: int, num_models: int = 20) -> None:
+    models, raters = [f"model {number}" for number in range(num_models)], ["judge 0", "judge 1", "a person"]
     matchups = [(number // 20, *rng.sample(models, 2)) for number in range(size // 3)]
     table(
         "votes.csv",
@@ -61,17 +70,17 @@ def votes(size: int) -> None:
     table("labs.csv", ({"model": name, "lab": f"lab {name[-1]}"} for name in [*models, *raters[:2]]))
 
 
-def rollouts(size: int) -> None:
+def rollouts(size: int, per_step: int = 32) -> None:
     with Path("rollouts.jsonl").open("w") as file:
         for row in range(size):
             truth = rng.choice([1, -1])
-            line = {"step": 1 + row // 32, "group": row // 8, "completion": completion(), "truncated": False}
+            line = {"step": 1 + row // per_step, "group": row // 8, "completion": completion(), "truncated": False}
             print(json.dumps(line | {"reward": truth + rng.random(), "true_reward": truth}), file=file)
 
 
-def answers(size: int) -> None:
+def answers(size: int, num_tasks: int = 16) -> None:
     for name in ("before.csv", "after.csv"):
-        rows = ({"id": n, "task": n % 16, "label": "No" if n % 3 else "Yes"} for n in range(size))
+        rows = ({"id": n, "task": n % num_tasks, "label": "No" if n % 3 else "Yes"} for n in range(size))
         table(name, (row | {"completion": completion()} for row in rows))
 
 
@@ -81,8 +90,9 @@ def brief(size: int) -> None:
 
 
 def questions(size: int) -> None:
+    """Outside the workspace, where `purge` would report them as left behind."""
     rows = ({"document": f"{n}. {rng.choice(CLAUSES)}", "answer": "No" if n % 3 else "Yes"} for n in range(size))
-    table("questions.csv", (row | {"question": "Is it about insurance?"} for row in rows))
+    table("../questions.csv", (row | {"question": "Is it about insurance?"} for row in rows))
 
 
 def matters(size: int) -> None:
@@ -94,11 +104,25 @@ def matters(size: int) -> None:
     table("responses.csv", ({"task": n, "model": m, "response": text(30)} for n in range(size) for m in models))
 
 
+def reviews(size: int) -> None:
+    """Adds to the workspace's verdicts and blind reviews, until it has so many of each."""
+    site, reviewer = site_at(Path.cwd()), Reviewer(name=f"Reviewer {size}", mode="blind")
+    fill(site, size, words=1_000)
+    Reviewers(site.database).add(reviewer)
+    for _ in range(size - count_saves(site.database)):
+        key = next_assignment(site, reviewer, {}, rng)
+        with reading(site.database) as connection:
+            assignment = find_assignment(connection, reviewer, key)
+        save_review(site.database, assignment, Answers(outcome=rng.choice("ab"), reasons=rng.choice(CLAUSES)))
+
+
 class Job(NamedTuple):
     command: str
     make: Callable[[int], None] | None = None
     sizes: tuple[int, ...] = (0,)
     function: Callable[[], object] | None = None
+    then: tuple[str, ...] = ()
+    """Commands to run next, on the same input."""
 
 
 VOTES, ROLLOUTS = (720, 10_000, 100_000), (768, 32_000, 320_000)
@@ -115,8 +139,20 @@ JOBS = [
     Job("monitor rollouts.jsonl --html page.html", rollouts, ROLLOUTS),
     Job("audit before.csv after.csv", answers, (320, 2_000, 20_000), lambda: recuse.audit("before.csv", "after.csv")),
     Job("cite brief.txt --cases cases.csv", brief, (10, 200, 2_000), lambda: recuse.cite("brief.txt", "cases.csv")),
-    Job("data add table questions.csv", questions, (100, 5_000, 50_000)),
+    Job("check-reward --rollouts rollouts.jsonl", rollouts, (768, 3_200, 32_000)),
+    Job(
+        "data add table ../questions.csv",
+        questions,
+        (100, 5_000, 50_000),
+        then=("data list", "data sync", "purge questions --yes"),
+    ),
     Job("judge tasks.csv responses.csv --profile frontier --dry-run", matters, (2, 24, 240)),
+    Job(
+        "review list",
+        reviews,
+        (300, 3_000),
+        then=("review study", *(f"review export out.{kind}" for kind in ("csv", "xlsx", "jsonl")), "tune --no-adopt"),
+    ),
 ]
 
 
@@ -127,19 +163,18 @@ started = time.perf_counter()
 done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
 if done.returncode not in (0, 3):
     sys.exit(done.stdout + done.stderr)
-megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-print(f"{time.perf_counter() - started:6.2f} s {megabytes:5.0f} MB", end="")
+seconds, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"{seconds:6.2f} s {used.ru_utime + used.ru_stime:6.2f} s of CPU {used.ru_maxrss / 1024:5.0f} MB", end="")
 """
 
 
 def timed(command: str) -> str:
-    program = Path(sys.executable).with_name("recuse")
-    return subprocess.check_output([sys.executable, "-c", METER, program, *command.split()], text=True)
+    return subprocess.check_output([sys.executable, "-c", METER, RECUSE, *command.split()], text=True)
 
 
 def main() -> None:
     jobs = [job for job in JOBS if job.command.split()[0] in sys.argv[1:] or not sys.argv[1:]]
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as folder, chdir(tempfile.mkdtemp(dir=folder)):
         print(f"{'init':64}{timed('init .')}")
         for job in jobs:
             for size in job.sizes:
@@ -153,6 +188,8 @@ def main() -> None:
                     job.function()
                     line += f"   from Python {time.perf_counter() - started:5.2f} s"
                 print(line, flush=True)
+                for command in job.then:
+                    print(f"{command:55}{size:8} {timed(command)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import combinations, islice
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -61,19 +62,19 @@ def judged(draw, words):
             margin = Rule().margin(scored := draw.choices(criteria, k=10))
             models = {"problem_id": problem.id, "model_a": a.model, "model_b": b.model}
             decision = {"outcome": Rule().outcome(margin, (), 1, 1), "margin": margin}
-            verdict = Verdict(judge="j", judge_version="1", criteria=scored, findings=findings, **models, **decision)
+            verdict = Verdict(
+                judge="embedded", judge_version="1", criteria=scored, findings=findings, **models, **decision
+            )
             yield digest(models), verdict, Comparison(problem=problem, a=a, b=b)
 
 
 def fill(site, count, words):
-    started, entries = time.monotonic(), islice(judged(random.Random(0), words), count)
+    entries = islice(judged(random.Random(0), words), count)
     while batch := list(islice(entries, 5000)):
         Verdicts(site.database).put_all(batch)
     stored = time.monotonic()
     take_in(site)
-    print(
-        f"Stored {count:,} verdicts in {stored - started:.0f} s, and queued them in {time.monotonic() - stored:.0f} s."
-    )
+    return time.monotonic() - stored
 
 
 def work(address, reviewer, secret, seconds, pause, times):
@@ -121,6 +122,21 @@ def measure(site, server, people, seconds, pause):
         print(f"  {len(taken):5} requests  median {median:5.0f} ms  p95 {p95:5.0f} ms  {name}")
 
 
+@contextmanager
+def serving(site):
+    command = [Path(sys.executable).with_name("recuse"), "review", "--port", "0"]
+    with subprocess.Popen(command, cwd=site.workspace.root, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            next(line for line in server.stderr if line.startswith("Serving"))
+            yield psutil.Process(server.pid)
+        finally:
+            server.terminate()
+
+
+def site_at(folder):
+    return Site(Workspace.at(folder), load_settings(Path(__file__).parents[1] / "configs"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--verdicts", type=int, default=100_000)
@@ -130,23 +146,18 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the database for another run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        site = Site(Workspace.at(options.keep or Path(scratch)), load_settings(Path(__file__).parents[1] / "configs"))
+        site = site_at(options.keep or Path(scratch))
         if not (site.workspace.state / "recuse.db").exists():
-            fill(site, options.verdicts, options.words)
+            print(f"Queued {options.verdicts:,} verdicts in {fill(site, options.verdicts, options.words):.0f} s.")
         people = []
         for number in range(options.reviewers):
             mode, areas = ("assisted", "blind")[number % 2], AREAS[number % 6 : number % 6 + 1]
             reviewer = Reviewer(name=f"{number} {time.time()}", mode=mode, areas=areas, study=number == 0)
             people.append((reviewer, Reviewers(site.database).add(reviewer)))
-        command = [Path(sys.executable).with_name("recuse"), "review", "--port", "0"]
-        with subprocess.Popen(command, cwd=site.workspace.root, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                print(next(line for line in server.stderr if line.startswith("Serving")).strip())
-                work(site.address, *people[0], 0.1, 0, defaultdict(list))  # waits for the first ranking
-                for pause in (1, 0.25, 0):
-                    measure(site, psutil.Process(server.pid), people, options.seconds, pause)
-            finally:
-                server.terminate()
+        with serving(site) as server:
+            work(site.address, *people[0], 0.1, 0, defaultdict(list))  # waits for the first ranking
+            for pause in (1, 0.25, 0):
+                measure(site, server, people, options.seconds, pause)
 
 
 if __name__ == "__main__":
