@@ -11,14 +11,18 @@ import pytest
 from fake_providers import FakeProvider, Raw
 from scripted_judge import assignments, except_at, large_task, lawyer, matches_of, merit, step, task, unreliable
 from sqlalchemy import text
+from support import settings
 
 from recuse.errors import BadInput, RecuseError
 from recuse.files import read_records, write_records
-from recuse.judging.matches import failures
+from recuse.judging.matches import Matches, failures
+from recuse.judging.panel import Panel
+from recuse.judging.recusal import Bench
 from recuse.providers import line
 from recuse.providers.messages import Stopped
 from recuse.records import Response, Verdict
 from recuse.store.database import open_database
+from recuse.store.verdicts import Verdicts, verdict_key
 
 PLAIN = "judging.max_claims=0"
 
@@ -173,3 +177,30 @@ def test_reuse_cuts_the_input_of_a_round_robin_to_under_a_quarter(tmp_path):
 
     alone = input_cost(tmp_path / "alone", matchups[:1], provider="openai", prompt_caching=False)
     assert input_cost(tmp_path / "together", matchups, provider="openai") < alone * len(matchups) / 4
+
+
+def test_free_verdicts_share_a_commit_and_stay_claimed_until_it_even_when_the_run_stops(tmp_path, monkeypatch):
+    monkeypatch.setattr("recuse.store.verdicts.BATCH_SECONDS", 60)
+    problems, engine = [task().model_copy(update={"id": f"t{n}"}) for n in range(6)], open_database(tmp_path)
+    panel, store, keys = Panel(settings(), tmp_path, engine), Verdicts(engine), []
+
+    class Free:
+        name, version = "embedded", "1"
+
+        def compare(self, comparison):
+            if comparison.problem.id == "t5":
+                assert not store.get_all(keys) and not any(map(is_free, keys))
+                raise Stopped("Enough.")
+            keys.append(verdict_key(self, comparison))
+            names = {"problem_id": comparison.problem.id, "model_a": comparison.a.model, "model_b": comparison.b.model}
+            return Verdict(**names, judge=self.name, judge_version=self.version, outcome="tie")
+
+    def is_free(key):
+        with panel.work.claim(key) as is_mine:
+            return is_mine
+
+    monkeypatch.setattr(panel, "judge", lambda name: Free())
+    bench = Bench(panel.settings, models=dict.fromkeys("xy"))
+    with pytest.raises(Stopped):
+        Matches(panel, bench, store, problems, answers(problems, x="", y="")).judge([(p.id, *"xy") for p in problems])
+    assert len(store.get_all(keys)) == 5 and all(map(is_free, keys))

@@ -47,7 +47,7 @@ def test_threads_store_verdicts_and_each_text_once(tmp_path):
     site = site_at(tmp_path)
     comparisons = [matchup(a="Shared\0 ✓.", b=f"Own {number}.") for number in range(24)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda c: Verdicts(site.database).put(c.b.text, verdict_on(c), c), comparisons * 2))
+        list(pool.map(lambda c: Verdicts(site.database).put_all([(c.b.text, verdict_on(c), c)]), comparisons * 2))
     assert rows(site, "SELECT count(*) FROM verdicts") == [(24,)]
     assert rows(site, "SELECT count(*) FROM texts") == [(24 + 3,)]  # the problem, its document and the shared response
     for comparison in (comparisons[5], comparisons[5].swap()):

@@ -10,16 +10,18 @@ from pathlib import Path
 from recuse.data.lab import Run, read_deliverables, read_run
 from recuse.errors import BadInput
 from recuse.judging.court import Court
+from recuse.judging.grm.judge import GrmJudge
 from recuse.judging.inputs import documents_at, read_responses, read_task, read_tasks
-from recuse.judging.matches import Matches, Matchup, judge_and_store
+from recuse.judging.matches import Matches, Matchup, verdict_on
 from recuse.judging.panel import Panel
 from recuse.judging.recusal import Bench
-from recuse.records import Comparison, Problem, Response, Verdict
+from recuse.records import Comparison, Judge, Problem, Response, Verdict
 from recuse.store.verdicts import verdict_key
 
 logger = logging.getLogger(__name__)
 
 Location = str | Path
+_last_embedded: Judge | None = None
 
 
 def compare(
@@ -48,10 +50,13 @@ def compare(
     name = _free_judge(court, problem, {first.model: runs[0].model, second.model: runs[1].model})
     logger.info("Judging with %s.", name)
     with court.open(None) as (panel, store):
-        comparison = Comparison(problem=problem, a=first, b=second)
-        if stored := store.get(key := verdict_key(panel.judge(name), comparison)):
+        sitting, comparison = _with_models_loaded(panel.judge(name)), Comparison(problem=problem, a=first, b=second)
+        if stored := store.get(key := verdict_key(sitting, comparison)):
             return stored.model_copy(update={"cost_usd": 0.0})
-        return judge_and_store(panel.judge(name), comparison, store, key)
+        verdict = verdict_on(sitting, comparison)
+        if verdict.outcome != "failed":
+            store.put_all([(key, verdict, comparison)])
+        return verdict
 
 
 @contextmanager
@@ -74,6 +79,16 @@ def open_matches(
     bench = Bench(court.settings, models=ids if court.has_grm else court.of_known_labs(ids))
     with court.open(folder, traced=traced) as (panel, store):
         yield Matches(panel, bench, store, problems, answers), matchups, panel
+
+
+def _with_models_loaded(judge: Judge) -> Judge:
+    """The last call's embedded judge if this is the same one, so that a loop loads and reads everything once."""
+    global _last_embedded
+    if isinstance(judge, GrmJudge):
+        return judge
+    last = _last_embedded
+    _last_embedded = same = last if last and (last.name, last.version) == (judge.name, judge.version) else judge
+    return same
 
 
 def _response(given: Location | Response, name: str | None, problem: Problem) -> Response:

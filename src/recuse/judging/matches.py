@@ -1,9 +1,10 @@
-"""Runs match-ups, each under a judge who is free to sit on it. A verdict is stored as it finishes, unless it failed."""
+"""Runs match-ups, each under a judge who is free to sit on it. Every verdict is stored, unless it failed."""
 
 import logging
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from recuse.errors import RecuseError
@@ -17,7 +18,7 @@ from recuse.providers.prices import cost
 from recuse.records import Comparison, Judge, Problem, Response, Value, Verdict
 from recuse.store.claims import POLL_SECONDS
 from recuse.store.matchups import matchup_id
-from recuse.store.verdicts import Verdicts, verdict_key
+from recuse.store.verdicts import Batch, Verdicts, verdict_key
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Matches:
         self, panel: Panel, bench: Bench, store: Verdicts, problems: Sequence[Problem], responses: Sequence[Response]
     ) -> None:
         self._panel, self._bench, self._store = panel, bench, store
+        self._batch = Batch(store)
         self._problems = {problem.id: problem for problem in problems}
         self._responses = {(response.problem_id, response.model): response for response in responses}
         self.finished: list[Verdict] = []
@@ -83,38 +85,47 @@ class Matches:
                     plan.append(_unanswered(judge, problem_id, models, models[a is not None]))
                     continue
                 comparison = Comparison(problem=problem, a=a, b=b)
-                stored = self._store.get(key := verdict_key(judge, comparison))
-                if not stored and isinstance(judge, GrmJudge):
-                    check_permitted(judge.agent.chat.endpoint, problem.providers, problem_id)
-                plan.append(stored or _Open(judge, comparison, key))
+                plan.append(_Open(judge, comparison, verdict_key(judge, comparison)))
+        stored = self._store.get_all([entry.key for entry in plan if isinstance(entry, _Open)])
+        plan = [stored.get(entry.key, entry) if isinstance(entry, _Open) else entry for entry in plan]
+        for entry in plan:
+            if isinstance(entry, _Open) and isinstance(entry.judge, GrmJudge):
+                problem = entry.comparison.problem
+                check_permitted(entry.judge.agent.chat.endpoint, problem.providers, problem.id)
         return plan
 
     def _run(self, attempt: Callable[[_Open], Verdict | None], entries: Sequence[_Open]) -> dict[str, Verdict]:
         jobs = [Job(entry.judge.name, self._panel.workers(entry.judge.name), attempt, entry) for entry in entries]
-        verdicts = run_jobs("judging", "match", jobs, self._panel.budget)
+        try:
+            verdicts = run_jobs("judging", "match", jobs, self._panel.budget)
+        finally:
+            self._batch.save()
         return {entry.key: verdict for entry, verdict in zip(entries, verdicts, strict=True) if verdict}
 
     def _unless_taken(self, entry: _Open) -> Verdict | None:
         """Null while another process that shares the database is judging it."""
-        with self._panel.work.claim(entry.key) as is_mine:
+        with ExitStack() as claim:
+            is_mine = claim.enter_context(self._panel.work.claim(entry.key))
             if (stored := self._store.get(entry.key)) or not is_mine:
                 return stored
-            verdict = judge_and_store(entry.judge, entry.comparison, self._store, entry.key)
+            verdict = verdict_on(entry.judge, entry.comparison)
+            if verdict.outcome != "failed":
+                self._batch.add(entry.key, verdict, entry.comparison, claim.pop_all())
+        if isinstance(entry.judge, GrmJudge):  # it was paid for
+            self._batch.save()
         self.finished.append(verdict)
         return verdict
 
     def _when_free(self, entry: _Open) -> Verdict:
         """The other's verdict, or this one's own if the other fails or dies."""
         while not (verdict := self._unless_taken(entry)):
+            self._batch.save()  # the other may be waiting for one of these
             self._panel.budget.sleep(POLL_SECONDS)
         return verdict
 
 
-def judge_and_store(judge: Judge, comparison: Comparison, store: Verdicts, key: str) -> Verdict:
-    verdict = judge.compare(comparison).model_copy(update={"matchup": matchup_id(comparison)})
-    if verdict.outcome != "failed":
-        store.put(key, verdict, comparison)
-    return verdict
+def verdict_on(judge: Judge, comparison: Comparison) -> Verdict:
+    return judge.compare(comparison).model_copy(update={"matchup": matchup_id(comparison)})
 
 
 def failures(verdicts: Sequence[Verdict]) -> dict[str, int]:
