@@ -1,15 +1,20 @@
 """The embedded judge, on its real models."""
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from memo_case import LEASE, MATTER, MEMO, SHEET
 from support import problem, settings
+from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
+import recuse
 from recuse.config.qualification import QualificationSettings
 from recuse.data.starter import starter_problems
+from recuse.judging import encoders
 from recuse.judging.decision import Rule
 from recuse.judging.embedded import EmbeddedJudge
+from recuse.judging.embedded.reading import Reader
 from recuse.judging.qualification import qualify
 from recuse.judging.tuning import Tuning
 from recuse.records import Comparison, Document, Response
@@ -205,3 +210,32 @@ def test_it_qualifies_on_the_starter_set(judge):
         Response(problem_id=p.id, model="m", text=f"{p.documents[0].text} Answer: {p.label}") for p in problems
     ]
     assert qualify(judge, problems, responses, QualificationSettings(pairs=24)).status == "passed"
+
+
+@pytest.mark.parametrize("length", [3, 9, 40])
+def test_the_work_that_deberta_skips_changes_no_score(length):
+    sizes = {"vocab_size": 50, "hidden_size": 16, "pooler_hidden_size": 16, "intermediate_size": 16}
+    distances = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
+    config = DebertaV2Config(**sizes, **distances, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.5)
+    model, tokens = DebertaV2ForSequenceClassification(config).double().eval(), torch.randint(1, 50, (2, length))
+    whole = model(tokens).logits
+    encoders._skip_unread_work(model.deberta.encoder)
+    model(tokens[:, :2])
+    torch.testing.assert_close(model(tokens).logits, whole)
+
+
+def test_a_long_text_pads_no_short_ones():
+    assert list(encoders.batches([10, 300, 12, 290, 11], max_padding=64)) == [[1, 3], [2, 4, 0]]
+    assert list(map(len, encoders.batches([500] * 5, max_padding=64))) == [2, 2, 1]
+
+
+def test_a_loop_of_compare_reads_each_response_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    read, texts = Reader.read, []
+    monkeypatch.setattr(Reader, "read", lambda *given: texts.append(given[2]) or read(*given))
+    monkeypatch.setattr("recuse.judging.api._last_embedded", None)
+    yes, no = (Response(problem_id=QUESTION.id, model=word, text=f"Answer: {word}") for word in ("Yes", "No"))
+    assert [recuse.compare(QUESTION, *pair).outcome for pair in ((yes, no), (no, yes))] == ["a", "b"]
+    assert texts == [yes.text, no.text]
+    recuse.compare(QUESTION, yes, no, overrides=["judges.embedded.confidence=0.8"])
+    assert len(texts) == 4

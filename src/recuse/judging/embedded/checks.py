@@ -14,6 +14,7 @@ from recuse.records import Finding
 RELATED = 0.2
 MAX_UNSUSPECTED = 20
 """Statements of one response that go to the entailment model only for their support, the closest first."""
+MAX_PREMISES = 2
 
 
 @dataclass(frozen=True)
@@ -48,23 +49,22 @@ class Checker:
         phrases = {claim: claim.rewording for claim in unsettled if claim.rewording}
         inferred = zip(phrases, self.entailment.infer(list(phrases.values())), strict=True)
         altered = {claim for claim, inference in inferred if inference.contradiction >= self.confidence}
-        suspects = [claim for claim in unsettled if claim.is_misstated or claim.is_reversed or claim in altered]
+        suspects = dict.fromkeys(c for c in unsettled if c.is_misstated or c.is_reversed or c in altered)
         others = sorted((c for c in unsettled if not c.untraced and c not in suspects), key=lambda c: -c.overlap)
-        premises = {claim: self._premises(claim) for claim in [*suspects, *others[:MAX_UNSUSPECTED]]}
+        premises = self._premises([*suspects, *others[:MAX_UNSUSPECTED]])
         pairs = [(passage.premise, plain(claim.text)) for claim, passages in premises.items() for passage in passages]
         inferences = iter(self.entailment.infer(pairs))
         weighed = {claim: [(p, next(inferences)) for p in passages] for claim, passages in premises.items()}
         return [self._decide(claim, weighed.get(claim, []), claim in altered) for claim in claims]
 
-    def _premises(self, claim: Claim) -> list[Passage]:
-        if claim.displaced and claim.is_misstated:
-            return [claim.displaced.rivals[0].passage]
-        passages = [hit.passage for hit in claim.hits]
-        if claim.overlap >= SAME_SUBJECT:
-            return passages[:1]
-        if self.retriever is None:
-            return passages[:2]
-        return [passages[i] for i in self.retriever.nearest(plain(claim.text), [p.premise for p in passages], 2)]
+    def _premises(self, claims: Sequence[Claim]) -> dict[Claim, list[Passage]]:
+        found = {claim: _candidates(claim) for claim in claims}
+        if self.retriever:
+            vague = [claim for claim in claims if len(found[claim]) > MAX_PREMISES]
+            searches = [(plain(claim.text), [passage.premise for passage in found[claim]]) for claim in vague]
+            for claim, places in zip(vague, self.retriever.nearest(searches, MAX_PREMISES), strict=True):
+                found[claim] = [found[claim][at] for at in places]
+        return {claim: passages[:MAX_PREMISES] for claim, passages in found.items()}
 
     def _decide(self, claim: Claim, weighed: Sequence[tuple[Passage, Inference]], is_altered: bool) -> Checked:
         if claim.is_copied:
@@ -82,6 +82,13 @@ class Checker:
             named = ", ".join(dict.fromkeys(claim.text[p.term.start : p.term.end] for p in claim.untraced))
             return _checked(claim, "unverifiable", None, f"No source has {named} in such a place.", doubt=True)
         return _checked(claim, "supported" if support else "unverifiable", support)
+
+
+def _candidates(claim: Claim) -> list[Passage]:
+    if claim.displaced and claim.is_misstated:
+        return [claim.displaced.rivals[0].passage]
+    passages = [hit.passage for hit in claim.hits]
+    return passages[:1] if claim.overlap >= SAME_SUBJECT else passages
 
 
 def _displaced(claim: Claim, particular: Particular, *, is_denied: bool, is_entailed: bool) -> Checked:
