@@ -145,6 +145,9 @@ def test_it_prints_its_addresses_and_schedules_and_both_uis_answer_on_loopback_a
     assert listening == {"127.0.0.1"}
     asked = served.api.get("/health", headers={"origin": "https://a-page.example"})
     assert "access-control-allow-origin" not in asked.headers
+    assert httpx.get(f"{served.addresses['mlflow']}/ajax-api/3.0/mlflow/assistant/config").status_code == 404
+    search = f"{served.addresses['mlflow']}/ajax-api/2.0/mlflow/runs/search"
+    assert httpx.post(search, json={}, headers={"origin": "https://a-page.example"}).status_code == 403
 
 
 def test_a_scheduled_run_halts_with_a_report_an_event_and_a_notification(served, halted, webhook):

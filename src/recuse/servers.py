@@ -135,6 +135,8 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[Server]:
         "1",
     ]
     command += ["--artifacts-destination", str(workspace.state / "mlflow-artifacts")]
+    # Under gunicorn MLflow serves its UI and API without the Assistant, which runs commands and has no switch.
+    command += ["--gunicorn-opts", "--threads 8 --no-control-socket"]
     variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with _started(workspace, "MLflow", port, "/health", command, variables) as server:
         yield server
