@@ -86,7 +86,7 @@ def parse_record(kind: type[M], content: bytes, where: str) -> M:
     try:
         jiter.from_json(content, catch_duplicate_keys=True)  # pydantic would take the last of them
     except ValueError as error:
-        raise BadInput(f"{where} is not valid JSON: {error}") from error
+        raise BadInput(f"{where}: Invalid JSON: {error}") from error
     try:
         return kind.model_validate_json(content)
     except ValidationError as error:
