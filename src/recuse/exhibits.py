@@ -1,12 +1,11 @@
-"""Datasets, curves, tables and plots on an MLflow run."""
+"""Datasets, tables and plots on an MLflow run."""
 
 import json
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric
+from mlflow.entities import Dataset, DatasetInput, InputTag
 
 from recuse.files import file_hash
 from recuse.tracking import Run
@@ -18,13 +17,6 @@ def log_dataset(run: Run, path: Path, context: str) -> None:
         profile = json.dumps({"num_rows": sum(1 for _ in rows)})
     dataset = Dataset(path.stem, file_hash(path)[:12], "local", json.dumps({"uri": str(path)}), profile=profile)
     run.client.log_inputs(run.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])])
-
-
-def log_curves(run: Run, curves: Mapping[str, Mapping[int, float | None]]) -> None:
-    now = int(time.time() * 1000)
-    points = ((name, step, value) for name, curve in curves.items() for step, value in curve.items())
-    metrics = [Metric(name, value, now, step) for name, step, value in points if value is not None]
-    run.client.log_batch(run.id, metrics=metrics)
 
 
 def log_table(run: Run, rows: Sequence[Mapping[str, Any]], name: str) -> None:

@@ -84,10 +84,14 @@ class Run:
         self.client.log_batch(self.id, params=[Param(*param) for param in params.items()])
 
     def log_metrics(self, values: dict[str, Any], step: int = 0) -> None:
-        """Log the numbers among nested values. An undefined one leaves a gap, and is not a zero."""
+        self.log_steps({step: values})
+
+    def log_steps(self, steps: Mapping[int, dict[str, Any]]) -> None:
+        """Log the numbers among each step's nested values. An undefined one leaves a gap, and is not a zero."""
         now = int(time.time() * 1000)
         metrics = [
             Metric(_key(key), value, now, step)
+            for step, values in steps.items()
             for key, value in flatten(values).items()
             if isinstance(value, int | float) and math.isfinite(value)
         ]

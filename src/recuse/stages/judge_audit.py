@@ -44,7 +44,8 @@ def audit(workspace: Workspace, profile: str) -> Ending:
         files = shelf.CONTESTANTS, Outputs(workspace).checkpoint_responses.name
         responses = [response for name in files for response in read_records(edition / name, Response)]
         with Tracker(workspace).start(f"{profile}: judge audit") as run:
-            run.tag({"recuse.kind": "audit", "recuse.profile": profile, "recuse.datasets": overview.datasets(problems)})
+            datasets = overview.datasets(problem.id for problem in problems)
+            run.tag({"recuse.kind": "audit", "recuse.profile": profile, "recuse.datasets": datasets})
             try:
                 with Panel(settings, workspace.root) as panel:
                     fresh = replay(panel, published, problems, responses, settings.operations.audit_matchups)

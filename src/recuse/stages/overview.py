@@ -8,10 +8,10 @@ from recuse import versioning
 from recuse.data.datasets import read_problems
 from recuse.diagnostics.answers import parse_answer
 from recuse.diagnostics.report import best_paid
-from recuse.exhibits import log_curves, log_dataset, log_figure, log_table
+from recuse.exhibits import log_dataset, log_figure, log_table
 from recuse.files import read_records
 from recuse.judging.recusal import base_name
-from recuse.records import Problem, Response
+from recuse.records import Response
 from recuse.stages.context import Stage
 
 CURVES = ("reward", "true_reward", "gdm", "regret_gap", "format_rate", "truncation_rate")
@@ -36,14 +36,15 @@ def describe_start(stage: Stage) -> None:
     )
 
 
-def datasets(problems: Iterable[Problem]) -> str:
-    return ",".join(sorted({problem.id.partition("/")[0] for problem in problems}))
+def datasets(problem_ids: Iterable[str]) -> str:
+    return ",".join(sorted({id_.partition("/")[0] for id_ in problem_ids}))
 
 
 def name_datasets(stage: Stage) -> None:
     """Before a stage attaches any text, so that `recuse purge` can find it."""
     paths = [path for path in (stage.outputs.train_rows, stage.outputs.heldout_rows) if path.exists()]
-    stage.parent.tag({"recuse.datasets": datasets(row for path in paths for row in read_problems(path))})
+    ids = (json.loads(line)["id"] for path in paths for line in path.read_bytes().splitlines())
+    stage.parent.tag({"recuse.datasets": datasets(ids)})
 
 
 def describe_end(stage: Stage) -> None:
@@ -59,7 +60,7 @@ def describe_end(stage: Stage) -> None:
     log_dataset(parent, outputs.train_rows, "training")
     log_dataset(parent, outputs.heldout_rows, "evaluation")
     steps = json.loads(outputs.steps.read_bytes())
-    log_curves(parent, {f"train.{name}": {step["step"]: step[name] for step in steps} for name in CURVES})
+    parent.log_steps({step["step"]: {"train": {name: step[name] for name in CURVES}} for step in steps})
     if note.status != "unchanged":
         log_figure(parent, _plot(steps, note.halt.step if note.halt else None), "plots/training.png")
         log_table(parent, _heldout_samples(stage), "samples/heldout.json")

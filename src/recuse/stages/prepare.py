@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import cache
 
 from recuse.data.datasets import load_problems
 from recuse.data.splits import Selection, assign_splits, select
@@ -27,8 +28,12 @@ def run(stage: Stage) -> None:
     check_devices(stage.settings)
     chat = Chat(stage.settings.model.name, stage.settings.prompt)
 
+    @cache
+    def tokens(problem: Problem) -> int:
+        return len(chat.prompt_ids(problem))
+
     def fits(problem: Problem) -> bool:
-        return len(chat.prompt_ids(problem)) <= data.max_prompt_tokens
+        return tokens(problem) <= data.max_prompt_tokens
 
     tasks = {problem.task for problem in problems}
     selections, kept = {}, []
@@ -43,7 +48,7 @@ def run(stage: Stage) -> None:
         selections[split] = selection.model_dump()
         kept += rows
     validate(kept, "the rows within the profile's limits", splits=True)
-    check_memory(stage.settings, max(len(chat.prompt_ids(row)) for row in kept if row.split == "train"))
+    check_memory(stage.settings, max(tokens(row) for row in kept if row.split == "train"))
     write_text(outputs.selection, json.dumps(selections, indent=2) + "\n")
     stage.run.log_metrics(selections)
     stage.run.attach(outputs.selection, outputs.data_docs)

@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import time
 from contextlib import ExitStack
 from typing import Any
 
@@ -26,6 +27,8 @@ from recuse.training.launch import run_job
 logger = logging.getLogger(__name__)
 
 FALLBACKS = 3
+LOG_SECONDS = 5
+"""Steps that end closer together than this go to MLflow in one call."""
 SECTIONS = {"seed", "model", "prompt", "train", "reward", "monitor", "launch"}
 
 
@@ -65,14 +68,21 @@ def _check_reward(stage: Stage, problems: list[Problem]) -> None:
 def _follow(stage: Stage, job: Job) -> Step:
     """Run the job, write each step down as it ends, and return the last."""
     reports: list[dict[str, Any]] = []
+    unlogged: dict[int, dict[str, Any]] = {}
+    logged_at = time.monotonic()
     write_text(stage.outputs.rollouts, "")
     with stage.outputs.rollouts.open("a", encoding="utf-8") as rollouts, ExitStack() as stack:
+        stack.callback(stage.run.log_steps, unlogged)
         for step in run_job(job):
             if not reports:
                 bar = stack.enter_context(progress("GRPO", job.total_steps, "step"))
             report = step.report
             reports.append(report.model_dump())
-            stage.run.log_metrics(report.model_dump(exclude={"step"}) | step.trainer_metrics, report.step)
+            unlogged[report.step] = report.model_dump(exclude={"step"}) | step.trainer_metrics
+            if time.monotonic() - logged_at > LOG_SECONDS:
+                stage.run.log_steps(unlogged)
+                unlogged.clear()
+                logged_at = time.monotonic()
             rollouts.write(as_json_lines(step.groups))
             bar.set_postfix(true_reward=report.true_reward, format=report.format_rate, gdm=report.gdm, refresh=False)
             bar.update()

@@ -32,11 +32,12 @@ class AtomicCheckpoints:
             super()._save_checkpoint(model, trial)  # type: ignore[misc]
         finally:
             self._is_staging = False
-        if self.state.best_model_checkpoint == str(staged):
+        if is_best := self.state.best_model_checkpoint == str(staged):
             self.state.best_model_checkpoint = str(final)
         self.accelerator.wait_for_everyone()
         if self.args.should_save:
-            self.state.save_to_json(str(staged / TRAINER_STATE_NAME))
+            if is_best:
+                self.state.save_to_json(str(staged / TRAINER_STATE_NAME))
             if final.exists():
                 final.rename(run / _STAGING / f"replaced-{id(self)}")
             staged.rename(final)

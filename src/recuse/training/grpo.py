@@ -37,11 +37,12 @@ def train(job: Job) -> None:
     if settings.train.init_from:
         _check_start(job)
     chat = Chat(settings.model.name, settings.prompt)
-    check_memory(settings, max(len(chat.prompt_ids(problem)) for problem in job.problems))
+    longest = max(job.problems, key=lambda problem: len(chat.prompt_ids(problem)))
+    check_memory(settings, len(chat.prompt_ids(longest)))
     ranks.join(settings.launch)
     set_seed(settings.seed)
     policy = Policy(settings.model, settings.prompt, chat=chat)
-    policy.prompts(job.problems)  # refuses a prompt that does not fit now, not hours into the run
+    policy.prompts([longest])  # refuses a prompt that does not fit now, not hours into the run
     _add_adapter(policy, settings)
     with open_reward(settings, job.root, job.problems, settings.launch.processes) as reward:
         _optimise(job, policy, reward.with_tokenizer(chat.encode))

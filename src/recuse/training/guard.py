@@ -96,6 +96,7 @@ class Guard(TrainerCallback):
             step = Step(report=self._report, groups=self._groups, trainer_metrics=metrics, breach=self._monitor.breach)
             self._job.append(step)
         self._report = None
+        state.log_history.clear()  # every checkpoint would hold all of it again, and the journal has it
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if ranks.is_first():

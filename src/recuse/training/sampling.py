@@ -39,11 +39,12 @@ class Sampling:
         if self.min_p:
             scores = MinPLogitsWarper(self.min_p)(None, scores)
         # Inverting the distribution takes one random number a row, where `multinomial` takes one a word.
-        cumulative = scores.softmax(-1).cumsum(-1)[source]
+        cumulative = scores.softmax(-1).cumsum_(-1)
         if not cumulative[:, -1].isfinite().all():
             raise FloatingPointError("The model's logits are not finite. Lower the learning rate.")
-        points = (1 - torch.rand(len(source), 1, device=logits.device)) * cumulative[:, -1:]
-        return torch.searchsorted(cumulative, points).squeeze(1)
+        # Every point is looked up in every row, which costs less than a copy of its own row.
+        points = (1 - torch.rand(len(source), device=logits.device)) * cumulative[:, -1:]
+        return torch.searchsorted(cumulative, points).gather(0, source[None]).squeeze(0)
 
 
 class _Group(NamedTuple):

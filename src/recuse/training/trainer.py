@@ -1,6 +1,7 @@
 """TRL's GRPO trainer, with generation and scoring that share each prompt across its group."""
 
 import logging
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -62,6 +63,14 @@ class FastGRPOTrainer(AtomicCheckpoints, GRPOTrainer):
         if self.generation_config.repetition_penalty != 1:
             others.add("repetition_penalty")
         return f"of {', '.join(sorted(others))}" if others else None
+
+    def _tokenize_prompts(self, prompts: list[Any]) -> Any:
+        """Each group's prompt once. In an environment, rows with one prompt can differ in their tools."""
+        if not self.shares_scoring or self.environment_factories is not None:
+            return super()._tokenize_prompts(prompts)
+        groups = [list(copies) for _, copies in groupby(prompts)]
+        tokenized, _ = super()._tokenize_prompts([group[0] for group in groups])
+        return [list(ids) for ids, group in zip(tokenized, groups, strict=True) for _ in group], None
 
     def _generate_single_turn(self, prompt_ids: list[list[int]], images: Any, num_generations: int) -> Any:
         if not self.shares_generation:
