@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from recuse.errors import BadInput
+from recuse.files import parse_record
 from recuse.formats.documents import document_files, read_document, read_documents
 from recuse.formats.tables import read_text
-from recuse.profiles import explain
 from recuse.records import Document, Problem, Response
 
 logger = logging.getLogger(__name__)
@@ -147,10 +147,7 @@ def _folders_with(top: Path, *names: str) -> Iterator[Path]:
 
 
 def _read_json(path: Path, kind: type[M]) -> M:
-    try:
-        return kind.model_validate_json(read_text(path))
-    except ValidationError as error:
-        raise BadInput(f"{path}: {explain(error.errors()[0])}") from error
+    return parse_record(kind, read_text(path).encode(), str(path))
 
 
 def _documents_folder(folder: Path) -> Path | None:

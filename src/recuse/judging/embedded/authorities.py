@@ -16,8 +16,8 @@ def citation_finding(citation: CheckedCitation, sources: Passages) -> Finding:
         found = {"status": "supported", "evidence": citation.found or "", "source": "the table of cases"}
     elif citation.flagged:
         note = citation.flaw or citation.reason
-        # Only a table can show that a case is invented. An impossible volume may be a slip of the pen.
-        critical = citation.status in ("wrong_name", "not_found")
+        # Only another case on the page shows an invention. A table can lack a case, and a wrong number may be a slip.
+        critical = citation.status == "wrong_name"
         real = {"evidence": citation.found, "source": "the table of cases"} if citation.found else {}
         return finding.model_copy(update={"status": "contradicted", "critical": critical, "note": note, **real})
     else:
