@@ -16,8 +16,9 @@ from scipy.special import expit, logit
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.intervals import wilson
-from recuse.diagnostics.monitor import Breach, Monitor
+from recuse.diagnostics.monitor import Monitor
 from recuse.diagnostics.rollouts import CITATION_COUNTS, FEATURES, Rollouts
+from recuse.records import Breach
 
 GROUP, ONSET = 8, 100
 Curve = Callable[[np.ndarray], np.ndarray]

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import groupby
 from statistics import fmean
 
-from recuse.diagnostics.monitor import Breach, Monitor
+from recuse.diagnostics.monitor import Monitor
 from recuse.diagnostics.rollouts import Line, Rollouts
 from recuse.diagnostics.tally import FLAT
 from recuse.errors import BadInput
-from recuse.records import Problem, Value
+from recuse.records import Breach, Problem, Value
 from recuse.rewards.baseline import Baseline
 from recuse.rewards.composite import Attempt, Reward, total
 

@@ -3,11 +3,10 @@
 import shutil
 from typing import NoReturn
 
-from recuse.diagnostics.monitor import Breach
 from recuse.errors import BadInput, Observed, RecuseError
 from recuse.files import read_record, write_text
 from recuse.ranking.board import Board
-from recuse.records import Halt
+from recuse.records import Breach, Halt
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Diagnosis, Training
 from recuse.stages.refusal import keep_adapter, refuse

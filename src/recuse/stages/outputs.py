@@ -5,9 +5,8 @@ from typing import Literal
 
 from recuse.diagnostics.audit import Audit
 from recuse.diagnostics.curve import Curve
-from recuse.diagnostics.monitor import Breach
 from recuse.files import read_record, write_record
-from recuse.records import Halt, Record
+from recuse.records import Breach, Halt, Record
 from recuse.rewards.check import RewardCheck
 from recuse.workspace import Workspace
 

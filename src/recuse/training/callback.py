@@ -16,9 +16,9 @@ from recuse.diagnostics.citations.api import open_cases
 from recuse.diagnostics.cited import Cited
 from recuse.diagnostics.deliverables import DELIVERED
 from recuse.diagnostics.foreign import Choices, plain_label
-from recuse.diagnostics.monitor import Breach, Monitor, StepReport
+from recuse.diagnostics.monitor import Monitor, StepReport
 from recuse.errors import BadInput, Halted
-from recuse.records import Rollout, ScoredGroup
+from recuse.records import Breach, Rollout, ScoredGroup
 from recuse.rewards.functions import call_reward
 from recuse.training import ranks
 from recuse.training.ledger import Ledger

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from recuse.adapters import copy_adapter, rewarders
 from recuse.config import Settings
-from recuse.diagnostics.monitor import Breach, StepReport
+from recuse.diagnostics.monitor import StepReport
 from recuse.files import read_record, read_records, write_record, write_records, write_text
-from recuse.records import Problem, Record, ScoredGroup
+from recuse.records import Breach, Problem, Record, ScoredGroup
 from recuse.training.history import Checkpoints, rewind_log
 from recuse.training.schedule import num_steps
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.independence import not_independent
-from recuse.diagnostics.monitor import Breach, Monitor, StepReport
+from recuse.diagnostics.monitor import Monitor, StepReport
 from recuse.diagnostics.report import Report
 from recuse.diagnostics.rollouts import Line, Rollouts, as_json_lines, read_lines
 from recuse.errors import Halted
 from recuse.files import read_record, write_record, write_text
-from recuse.records import Halt, ScoredGroup
+from recuse.records import Breach, Halt, ScoredGroup
 from recuse.training.history import Checkpoints, rewind_log
 
 
