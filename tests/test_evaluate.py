@@ -1,4 +1,6 @@
 import json
+import shutil
+from unittest.mock import patch
 
 import pytest
 from fake_providers import FakeProvider, Raw, Say
@@ -12,10 +14,14 @@ from recuse.judging.fingerprints import judging_inputs
 from recuse.judging.tuning import Tuning
 from recuse.records import Response, Verdict
 from recuse.stages import evaluate
+from recuse.stages.answering import local_responses
 from recuse.stages.contest import Contest
 from recuse.stages.context import Stage
 from recuse.stages.outputs import Outputs
+from recuse.store.database import open_database
+from recuse.store.work import Work
 from recuse.tracking import Tracker
+from recuse.training.policy import Policy
 from recuse.workspace import Workspace
 
 PROBLEMS = [task(number) for number in range(4)]
@@ -118,3 +124,18 @@ def test_editing_a_file_that_the_settings_name_changes_its_fingerprint(tmp_path)
     Tuning(guidance={"tone": "Be plain."}).write(tmp_path / "configs/tuning/embedded.yaml")
     after = judging_inputs(chosen, tmp_path)
     assert [key for key in before if before[key] != after[key]] == ["judges.embedded.tuning", "contestants.drafts.path"]
+
+
+def test_a_local_model_answers_again_only_when_what_shapes_its_answers_has_changed(tiny_model, tmp_path):
+    folder, work = shutil.copytree(tiny_model, tmp_path / "model"), Work(open_database(tmp_path / "state"))
+
+    def ask(problems=PROBLEMS, *overrides):
+        chosen = settings(f"model.name={folder}", "model.dtype=float32", "prompt.max_new_tokens=2", *overrides)
+        return local_responses("tiny", chosen.model, chosen.prompt, None, problems, work), answer.call_count
+
+    with patch.object(Policy, "answer", autospec=True, side_effect=Policy.answer) as answer:
+        assert ask() == ask()
+        assert ask(PROBLEMS, "prompt.max_new_tokens=3")[1] == 2
+        assert ask([PROBLEMS[0].model_copy(update={"instructions": "Another."}), *PROBLEMS[1:]])[1] == 3
+        (folder / "config.json").write_text((folder / "config.json").read_text() + " ")
+        assert ask()[1] == 4

@@ -49,13 +49,13 @@ def _responses(
     if isinstance(contestant, FilesContestant):
         return _recorded(stage, name, contestant, problems)
     if isinstance(contestant, LocalContestant):
-        from recuse.training.policy import Policy
+        from recuse.stages.answering import local_responses
 
         model = stage.settings.model.model_copy(update={"name": contestant.model})
         adapter = stage.workspace.root / contestant.adapter if contestant.adapter else None
         if adapter and not (adapter / "adapter_config.json").is_file():
             raise BadInput(f"contestants.{name}.adapter: {adapter} is not the folder of an adapter.")
-        return Policy(model, stage.settings.prompt, adapter).answer(problems, name)
+        return local_responses(name, model, stage.settings.prompt, adapter, problems, panel.work)
     labels = commonest_labels([problem for problem in read_problems(stage.outputs.train_rows) if problem.label])
     return [
         Response(problem_id=problem.id, model=name, text=answer_line(labels.get(problem.task, problem.choices[0])))

@@ -2,19 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import Engine, column, select, table
+from sqlalchemy import Engine, bindparam, column, select, table
 
 from recuse.store.claims import POLL_SECONDS, claim
 from recuse.store.database import insert_new, reading, writing
 
 M = TypeVar("M", bound=BaseModel)
 WORK = table("work", column("key"), column("record"), column("stored_at"), column("problem_id"))
+_BY_KEY = select(WORK.c.record).where(WORK.c.key == bindparam("key"))
 
 
 class Work:
@@ -30,8 +31,21 @@ class Work:
         if self._engine is None:
             return self._memory.get(key)
         with reading(self._engine) as connection:
-            record: str | None = connection.scalar(select(WORK.c.record).where(WORK.c.key == key))
+            record: str | None = connection.scalar(_BY_KEY, {"key": key})
         return record
+
+    def put_all(self, results: Sequence[tuple[str, BaseModel, str]]) -> None:
+        """Each is a key, a result and its problem's id. A key that is taken keeps what it has."""
+        if self._engine is None:
+            for key, result, _ in results:
+                self._memory.setdefault(key, result.model_dump_json())
+            return
+        rows = [
+            {"key": key, "record": result.model_dump_json(), "stored_at": time.time(), "problem_id": problem_id}
+            for key, result, problem_id in results
+        ]
+        with writing(self._engine) as connection:
+            insert_new(connection, WORK, rows)
 
     def claim(self, key: str) -> AbstractContextManager[bool]:
         return claim(self._engine, key) if self._engine else nullcontext(True)
@@ -55,16 +69,11 @@ class Work:
         return kind.model_validate_json(result.result())
 
     def _make(self, key: str, make: Callable[[], BaseModel], problem_id: str) -> str:
-        if self._engine is None:
-            return self._memory.setdefault(key, make().model_dump_json())
         while True:
             with self.claim(key) as is_mine:
                 if record := self.get(key):
                     return record
                 if is_mine:
-                    record = make().model_dump_json()
-                    row = {"key": key, "record": record, "stored_at": time.time(), "problem_id": problem_id}
-                    with writing(self._engine) as connection:
-                        insert_new(connection, WORK, [row])
-                    return record
+                    self.put_all([(key, result := make(), problem_id)])
+                    return result.model_dump_json()
             self._sleep(POLL_SECONDS)

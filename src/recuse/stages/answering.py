@@ -1,0 +1,39 @@
+"""A local contestant's answers, which are stored so that a change of judge or of rival does not ask for them again."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from huggingface_hub import try_to_load_from_cache
+
+from recuse.config.training import ModelSettings, PromptSettings
+from recuse.files import local_models
+from recuse.records import Problem, Response, digest
+from recuse.stages.code import code_hash
+from recuse.store.work import Work
+from recuse.training.chat import Chat
+
+
+def local_responses(
+    name: str,
+    model: ModelSettings,
+    prompt: PromptSettings,
+    adapter: Path | None,
+    problems: Sequence[Problem],
+    work: Work,
+) -> list[Response]:
+    """All are reused or none, since rounding makes an answer depend on the rows that it was decoded beside."""
+    chat = Chat(model.name, prompt)  # which also fetches a hub model's present revision
+    weights = local_models([model.name]) or [str(try_to_load_from_cache(model.name, "tokenizer_config.json"))]
+    asked = [(problem.id, chat.prompt_ids(problem)) for problem in problems]
+    shaped_by = digest(name, weights, local_models([adapter and str(adapter)]), model.dtype, prompt.model_dump())
+    whole = digest(shaped_by, asked, code_hash("evaluate"))
+    keys = [digest(whole, problem.id) for problem in problems]
+    if len(stored := list(takewhile(bool, map(work.get, keys)))) == len(keys):
+        return [Response.model_validate_json(str(record)) for record in stored]
+
+    from recuse.training.policy import Policy
+
+    responses = Policy(model, prompt, adapter, chat).answer(problems, name)
+    work.put_all([(key, response, response.problem_id) for key, response in zip(keys, responses, strict=True)])
+    return responses
