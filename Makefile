@@ -6,6 +6,7 @@ BIN := .venv/bin
 # These are copied into the environment for `recuse init`, so a change to one installs again.
 TEMPLATE := dvc.yaml prefect.yaml .dvcignore .gitignore $(wildcard configs/*.yaml configs/studies/*.yaml flows/*.py tasks/*.py)
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint $(CONSTRAINTS)
+UV := .venv/uv/bin/uv
 INSTALLED := .venv/installed-$(notdir $(CONSTRAINTS))-$(EXTRAS)
 
 .PHONY: run test lint setup programs
@@ -35,11 +36,14 @@ programs:
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $$missing >/dev/null; \
 	else echo "Some tests skip unless you have:" $$missing; fi
 
-# torch goes first, so that no other package chooses its build. pip compiles on one core, and compileall on all,
-# where it fails on the files that packages ship for other Pythons.
+# torch goes first, through pip and its settings, so that no other package chooses its build. uv installs the rest
+# several times as fast, from pip's index. compileall uses all cores, and fails on files that are for other Pythons.
 $(INSTALLED): pyproject.toml $(CONSTRAINTS) $(TEMPLATE)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(INSTALL) torch
-	$(INSTALL) --editable '.[$(EXTRAS)]'
+	test -x $(UV) || $(INSTALL) --target .venv/uv uv
+	UV_DEFAULT_INDEX="$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}" \
+		$(UV) pip install --quiet --system-certs --python $(BIN)/python --constraint $(CONSTRAINTS) \
+		--reinstall-package recuse --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib src >/dev/null 2>&1 || true
 	touch $@
