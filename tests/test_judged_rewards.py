@@ -3,6 +3,7 @@
 import json
 import runpy
 from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -126,8 +127,21 @@ def test_a_completion_whose_comparisons_all_failed_has_no_score():
     assert [score is None for score in tournament.scores()] == [True, False, False, False]
 
 
-def test_half_the_comparisons_order_a_group_nearly_as_well_as_all():
-    figures = runpy.run_path(str(ROOT / "benchmarks/grm_reward.py"))["measure"]("noisy margin", 400, seed=0)
+@pytest.mark.parametrize("unit", [0.2, 0.002])
+def test_a_margin_that_the_others_contradict_is_discounted_unless_it_is_whole(unit):
+    def lead_of_the_best(upset):
+        tournament = Tournament(5, 2, 1)
+        for a, b in combinations(range(5), 2):
+            tournament.record((a, b), upset if (a, b) == (0, 4) else (b - a) * unit)
+        return tournament.scores()[4] - tournament.scores()[3]
+
+    assert lead_of_the_best(-4 * unit) == pytest.approx(lead_of_the_best(0), rel=0.2)
+    assert lead_of_the_best(-1) < 0
+
+
+@pytest.mark.parametrize("judge", ["noisy margin", "margin, reversed at random"])
+def test_half_the_comparisons_order_a_group_nearly_as_well_as_all(judge):
+    figures = runpy.run_path(str(ROOT / "benchmarks/grm_reward.py"))["measure"](judge, 400, seed=0)
     assert (figures["comparisons"], figures["misordered"]) == (14, pytest.approx(0.2, abs=0.02))
     assert figures["ratio"] > 0.9
 
