@@ -18,7 +18,9 @@ from recuse.ranking.schedule import Schedule
 
 MODELS = 12
 A, B = np.triu_indices(MODELS, 1)
+SIDES = np.eye(MODELS)[A] - np.eye(MODELS)[B]
 EVEN = np.linspace(-200, 200, MODELS) / ELO_PER_LOGIT
+PAIRING_DESIGNS = [(spacing, num_tasks) for spacing in ("even", "random") for num_tasks in (24, 48, 100)]
 
 
 def names(count):
@@ -85,31 +87,41 @@ def standard_error(values):
 
 
 def misordered(estimates, strengths):
-    """Of the 66 pairs. Equal ratings count as half."""
-    lead = (estimates[A] - estimates[B]) * np.sign(strengths[A] - strengths[B])
-    return np.sum(lead < -1e-6) + np.sum(abs(lead) <= 1e-6) / 2
+    """Of the 66 pairs, for one run or a row of each. Equal ratings count as half."""
+    lead = (estimates[..., A] - estimates[..., B]) * np.sign(strengths[..., A] - strengths[..., B])
+    return np.sum(lead < -1e-6, axis=-1) + np.sum(abs(lead) <= 1e-6, axis=-1) / 2
 
 
 def truths(spacing, runs):
     rng = np.random.default_rng(1)
-    return [rng.permutation(EVEN) if spacing == "even" else rng.uniform(EVEN[0], EVEN[-1], MODELS) for _ in range(runs)]
+    if spacing == "even":
+        return np.array([rng.permutation(EVEN) for _ in range(runs)])
+    return rng.uniform(EVEN[0], EVEN[-1], (runs, MODELS))
 
 
-def errors_of_all_pairs(num_tasks, spacing, runs, repeats=4):
-    rng, games = np.random.default_rng(2), np.full(len(A), float(num_tasks))
-    return [
-        misordered(fit(A, B, rng.binomial(num_tasks, expit(truth[A] - truth[B])) / num_tasks, games), truth)
-        for truth in truths(spacing, runs) * repeats
-    ]
+def errors_of_all_pairs(num_tasks, spacing, runs, repeats=20):
+    """Where every pair meets equally often, the ratings are in the order of the total wins."""
+    truth = truths(spacing, runs)
+    wins = np.random.default_rng(2).binomial(num_tasks, expit(truth @ SIDES.T), (repeats, runs, len(A)))
+    return misordered((wins - num_tasks / 2) @ SIDES, truth).mean(axis=0)
 
 
 def errors_of_adaptive(matchups, pool, spacing, runs):
-    """A pair meets once on a task, and `pool` tasks are on offer."""
-    rng, errors = np.random.default_rng(3), []
+    """Each run's misordered pairs, and its share of intervals that miss. `pool` tasks are on offer."""
+    rng, errors, misses = np.random.default_rng(3), [], []
     for truth in truths(spacing, runs):
         games, scores = adaptive(rng, np.tile(truth, (pool, 1)), budget_of(matchups))
-        errors.append(misordered(fit_ratings(*games, scores, prior_games=1)[0].elo, truth))
-    return errors
+        (ratings,) = fit_ratings(*games, scores, prior_games=1)
+        errors.append(misordered(ratings.elo, truth))
+        misses.append(np.mean(abs(ratings.elo - CENTRE - ELO_PER_LOGIT * (truth - truth.mean())) > ratings.reach()))
+    return errors, misses
+
+
+def break_even(errors, num_tasks, spacing, runs):
+    """What half of `num_tasks` is, as a share of the tasks that all pairs need to make as few errors."""
+    counts = np.round(num_tasks * np.array([2, 1.5, 1.25, 1, 0.75, 0.5])).astype(int)
+    curve = [errors_of_all_pairs(count, spacing, runs).mean() for count in counts]
+    return num_tasks / 2 / np.exp(np.interp(np.log(np.mean(errors)), np.log(curve), np.log(counts)))
 
 
 CONTESTANTS = {"north-large": 70, "south-large": 50, "east": 0, "north-small": -40, "west": -80}
@@ -169,17 +181,21 @@ def report_coverage(runs):
                 show(f"{num_tasks} tasks, {spread} Elo by task, {design}", coverage(num_tasks, spread, settings, runs))
 
 
+def show_errors(spacing, num_tasks, errors):
+    figures = ", ".join(f"{name} {np.mean(e):.3f} ± {standard_error(e):.3f}" for name, e in errors.items())
+    print(f"{spacing} spacing, {len(A) * num_tasks} match-ups, pairs misordered: {figures}", flush=True)
+
+
 def report_pairing(runs):
-    for spacing in ("even", "random"):
-        for num_tasks in (24, 48, 100):
-            matchups = len(A) * num_tasks
-            errors = {
-                "all pairs": errors_of_all_pairs(num_tasks, spacing, runs),
-                "all pairs on half": errors_of_all_pairs(num_tasks // 2, spacing, runs),
-                "adaptive on half": errors_of_adaptive(matchups // 2, 10 * num_tasks, spacing, runs),
-            }
-            figures = ", ".join(f"{name} {np.mean(e):.3f} ± {standard_error(e):.3f}" for name, e in errors.items())
-            print(f"{spacing} spacing, {matchups} match-ups, pairs misordered: {figures}", flush=True)
+    for spacing, num_tasks in PAIRING_DESIGNS:
+        ours, misses = errors_of_adaptive(len(A) * num_tasks // 2, 10 * num_tasks, spacing, runs)
+        errors = {
+            "all pairs": errors_of_all_pairs(num_tasks, spacing, runs),
+            "all pairs on half": errors_of_all_pairs(num_tasks // 2, spacing, runs),
+            "adaptive on half": ours,
+        }
+        show_errors(spacing, num_tasks, errors)
+        show("  adaptive", {"break-even": break_even(ours, num_tasks, spacing, runs), "coverage": 1 - np.mean(misses)})
 
 
 def report_bias(runs):

@@ -9,7 +9,7 @@ from recuse import rank
 from recuse.config.rating import RatingSettings
 from recuse.errors import BadInput
 from recuse.ranking.pairing import challenge, play
-from recuse.ranking.settling import vote_values
+from recuse.ranking.settling import Belief, vote_values
 
 RATINGS = {"base": 0, "twin": 10, "giant": 500, "late": 100, "tuned": 60}
 FOUNDERS = ["base", "twin", "giant"]
@@ -72,8 +72,16 @@ def test_a_vote_is_worth_most_where_the_order_is_open():
     assert len(vote_values([], "xyz")) == 3
 
 
+def test_the_last_votes_go_to_a_gap_that_they_could_still_reverse():
+    a, b = np.repeat([[0, 1], [1, 2]], [30, 200], axis=1)
+    belief = Belief(3, a, b, np.repeat([0.6, 0.5], [30, 200]))
+    early, late = belief.values(left=1), belief.values(left=0.01)
+    assert early[0, 1] > early[1, 2]
+    assert late[0, 1] < late[1, 2]
+
+
 def test_adaptive_pairing_orders_models_far_better_than_all_pairs_on_the_same_budget():
-    adaptive = simulations.errors_of_adaptive(33 * 48, 480, "even", runs=30)
+    adaptive, _ = simulations.errors_of_adaptive(33 * 48, 480, "even", runs=30)
     assert np.mean(adaptive) < 0.6 * np.mean(simulations.errors_of_all_pairs(24, "even", runs=100))
 
 

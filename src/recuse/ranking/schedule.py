@@ -1,7 +1,7 @@
 """Chooses match-ups in rounds, where they settle the order most, until a target precision or a budget.
 
-The schedule depends on the seed and the outcomes alone. Each pair takes the tasks in a fixed order of its own, so
-another schedule mostly repeats match-ups whose verdicts are stored.
+The schedule depends on the settings, the seed and the outcomes alone. Each pair takes the tasks in a fixed order of its
+own, so another schedule mostly repeats match-ups whose verdicts are stored.
 """
 
 import math
@@ -16,7 +16,8 @@ from recuse.ranking.votes import Floats, Indices, Mask
 from recuse.records import digest
 
 _SMALLEST_ROUND = 16
-_GROWTH = 0.12
+# A round's size is at most these shares of the match-ups spent, and of those left: the last ones settle the near ties.
+_GROWTH, _TAPER = 0.15, 0.2
 _PICKS_PER_ROUND = 32
 # An interval from fewer tasks than this is too rough to stop on.
 _FEWEST_TASKS = 20
@@ -52,8 +53,8 @@ class Schedule:
         while spent < budget:
             unsure = ~self._precise(size) & (np.arange(size) >= entrants.start)
             allowed = np.triu(np.logical_or.outer(unsure, unsure), 1)
-            count = int(min(budget - spent, max(_SMALLEST_ROUND, 2 * len(entrants), _GROWTH * spent)))
-            if not (picks := list(self._pick(allowed, count))):
+            wanted = max(_SMALLEST_ROUND, 2 * len(entrants), min(_GROWTH * spent, _TAPER * (budget - spent)))
+            if not (picks := list(self._pick(allowed, int(min(budget - spent, wanted)), 1 - spent / budget))):
                 return
             games = np.concatenate(picks, axis=1)
             spent += games.shape[1]
@@ -68,13 +69,13 @@ class Schedule:
                     precise = (ratings.reach() <= target) & (ratings.num_tasks >= _FEWEST_TASKS)
         return precise
 
-    def _pick(self, allowed: Mask, count: int) -> Iterator[Indices]:
+    def _pick(self, allowed: Mask, count: int, left: float) -> Iterator[Indices]:
         size, num_tasks = len(allowed), len(self._lots)
         scale_doubt = _SCALE_DOUBT * max(1, _FEW_VOTES / max(20, len(self._scores) / size)) ** 2
         belief = Belief(size, self._games[1], self._games[2], self._scores, scale_doubt)
         at_once = math.ceil(count / max(_PICKS_PER_ROUND, size))
         while count and (available := allowed & (self._played[:size, :size] < num_tasks)).any():
-            values = np.where(available, belief.values() * self._success[:size, :size], -1)
+            values = np.where(available, belief.values(left) * self._success[:size, :size], -1)
             # The first of those that are equal but for rounding, which differs between machines.
             a, b = divmod(int((values >= values.max() - 1e-6 * abs(values.max())).argmax()), size)
             games = self.meet(a, b, min(at_once, count))

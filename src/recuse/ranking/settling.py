@@ -1,7 +1,8 @@
 """How much one more vote on each pair of models would settle their order.
 
 Two models are in doubt in proportion to the density of their gap at zero. A vote's value is the variance that it takes
-from every gap, each weighted by its doubt, so a vote also counts for what it says of the pair's neighbours.
+from every gap, each weighted by its doubt, so a vote also counts for what it says of the pair's neighbours. As the
+budget runs out, doubt narrows to the gaps that the remaining votes could still reverse.
 """
 
 from collections.abc import Iterable
@@ -17,6 +18,8 @@ from recuse.ranking.votes import Floats, Indices
 
 # A normal prior 400 Elo wide places models that have not played, or not each other.
 _RIDGE = (ELO_PER_LOGIT / 400) ** 2
+# The variance of the bell of doubt, as a share of the gap's, at its narrowest and its widest.
+_NARROWEST, _WIDEST = 0.05, 0.7
 
 
 class Belief:
@@ -31,11 +34,13 @@ class Belief:
         self._gaps = np.subtract.outer(strengths, strengths)
         self._information = expit(self._gaps) * expit(-self._gaps)
 
-    def values(self) -> Floats:
+    def values(self, left: float = 1) -> Floats:
+        """`left` is the share of the budget that is still to be spent."""
         variances = gap_variances(self._covariance) + np.eye(len(self._gaps))
         # A bell whose tails never round to zero, so that settled pairs still take votes in a sensible order.
-        # Its width and the power of the variance did best in simulation, and matter little.
-        doubt = (1 + self._gaps**2 / (28 * variances)) ** -20 / variances**0.75
+        # The power of the variance did best in simulation, and matters little.
+        width = min(_WIDEST, _NARROWEST + left)
+        doubt = (1 + self._gaps**2 / (40 * width * variances)) ** -20 / variances**0.75
         np.fill_diagonal(doubt, 0)
         weights = np.diag(doubt.sum(axis=1)) - doubt + doubt.sum(axis=1).mean() * self._scale
         spread = self._covariance @ weights @ self._covariance
