@@ -58,10 +58,10 @@ class Tournament:
 
     def scores(self) -> list[float | None]:
         """In units of the margin, around zero. None for a completion whose comparisons all failed."""
-        judged = self._sides.any(axis=0) | (self._sides.shape[1] == 1)
+        judged = np.asarray(self._sides.any(axis=0)) | (self._sides.shape[1] == 1)
         return [float(score) if known else None for score, known in zip(self._fit()[0], judged, strict=True)]
 
-    def _fit(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _fit(self) -> tuple[NDArray[np.float64], NDArray[np.floating]]:
         """The scores and their covariance."""
         covariance = np.linalg.inv(np.eye(self._sides.shape[1]) + self._sides.T @ self._sides / _NOISE)
         gain = covariance @ self._sides.T / _NOISE

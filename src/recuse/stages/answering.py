@@ -7,7 +7,7 @@ from pathlib import Path
 from huggingface_hub import try_to_load_from_cache
 
 from recuse.config.training import ModelSettings, PromptSettings
-from recuse.files import local_models
+from recuse.files import folder_fingerprint, local_models
 from recuse.records import Problem, Response, digest
 from recuse.stages.code import code_hash
 from recuse.store.work import Work
@@ -26,7 +26,7 @@ def local_responses(
     chat = Chat(model.name, prompt)  # which also fetches a hub model's present revision
     weights = local_models([model.name]) or [str(try_to_load_from_cache(model.name, "tokenizer_config.json"))]
     asked = [(problem.id, chat.prompt_ids(problem)) for problem in problems]
-    shaped_by = digest(name, weights, local_models([adapter and str(adapter)]), model.dtype, prompt.model_dump())
+    shaped_by = digest(name, weights, adapter and folder_fingerprint(adapter), model.dtype, prompt.model_dump())
     whole = digest(shaped_by, asked, code_hash("evaluate"))
     keys = [digest(whole, problem.id) for problem in problems]
     if len(stored := list(takewhile(bool, map(work.get, keys)))) == len(keys):

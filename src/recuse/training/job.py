@@ -3,6 +3,7 @@
 The journal is the monitor's state. A resumed run replays it up to the checkpoint.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -103,7 +104,9 @@ class Job:
                     yield Step.model_validate_json(line), (offset := offset + len(line))
 
     def is_over(self) -> bool:
-        halted = not self.settings.monitor.observe_only and any(step.breach for step, _ in self.read())
+        with self.journal.open("rb") as journal:
+            last = deque((line for line in journal if line.endswith(b"\n")), maxlen=1)
+        halted = not self.settings.monitor.observe_only and any(Step.model_validate_json(s).breach for s in last)
         return halted or self.saved_steps()[-1] >= self.total_steps
 
     def rewind(self) -> None:
