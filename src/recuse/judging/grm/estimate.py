@@ -29,7 +29,7 @@ class Forecast:
 
     def __init__(self, judge: GrmJudge) -> None:
         self._judge, self._agent = judge, judge.agent
-        self._counted: set[str] = set()
+        self._counted: set[tuple[str, ...]] = set()
         self._cached: set[int] = set()
 
     def calls(self, comparisons: Sequence[Comparison]) -> Iterator[tuple[float, Usage]]:
@@ -38,11 +38,12 @@ class Forecast:
         for comparison in comparisons:
             brief = self._judge.brief(comparison.problem)
             points = brief.problem.rubric or ["word " * 30] * settings.max_criteria
-            if self._is_new(rubric_key(agent, brief)):
+            if self._is_first(brief.problem.id) and self._is_new(rubric_key(agent, brief)):
                 yield 1, self._usage(rubric_prompt(agent, brief), len(points))
             checks = [self._judge.fact_check(brief, response) for response in (comparison.a, comparison.b)]
             for check in checks:
-                if check.is_needed and self._is_new(agent.key(check.prompt, Claims)):
+                is_first = check.is_needed and self._is_first(brief.problem.id, check.text)
+                if is_first and self._is_new(agent.key(check.prompt, Claims)):
                     yield from self._fact_check(check)
             rubric = [Point(criterion=point, axis="coverage") for point in points]
             a, b = (Entry(check.text, ()) for check in checks)
@@ -51,9 +52,12 @@ class Forecast:
             yield second_orders, self._usage(scoring_prompt(agent, brief, rubric, b, a), scored)
 
     def _is_new(self, key: str) -> bool:
-        new = key not in self._counted and self._agent.work.get(key) is None
-        self._counted.add(key)
-        return new
+        return self._is_first(key) and self._agent.work.get(key) is None
+
+    def _is_first(self, *subject: str) -> bool:
+        first = subject not in self._counted
+        self._counted.add(subject)
+        return first
 
     def _fact_check(self, check: FactCheck) -> Iterator[tuple[float, Usage]]:
         """A verifier is assumed to search once."""
