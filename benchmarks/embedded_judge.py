@@ -59,6 +59,10 @@ def measure_faults(judge, title, items, faults, rounds):
             if alone.outcome != "both_bad" and not fault.startswith("CONTROL"):
                 outcomes[planter, "ALL, of acceptable responses"][verdict.outcome] += 1
             outcomes[planter, "ALL"][verdict.outcome] += not fault.startswith("CONTROL")
+            if not (problem.choices or fault.startswith("CONTROL")):
+                is_split = verdict.outcome == "both_bad" and verdict.margin
+                outcome = "ab"[verdict.margin > 0] if is_split else verdict.outcome
+                outcomes[planter, "ALL, by the margin where both are bad"][outcome] += 1
     print(f"\n{title}: {len(items)} responses, {time.process_time() - started:.0f} CPU seconds")
     print(f"Mirrored: {mirrored[True]}/{mirrored.total()}. Found unacceptable with no fault planted: {len(condemned)}")
     for reasons in condemned:

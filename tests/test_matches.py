@@ -189,7 +189,8 @@ def test_free_verdicts_share_a_commit_and_stay_claimed_until_it_even_when_the_ru
 
         def compare(self, comparison):
             if comparison.problem.id == "t5":
-                assert not store.get_all(keys) and not any(map(is_free, keys))
+                assert not store.get_all(keys)
+                assert not any(map(is_free, keys))
                 raise Stopped("Enough.")
             keys.append(verdict_key(self, comparison))
             names = {"problem_id": comparison.problem.id, "model_a": comparison.a.model, "model_b": comparison.b.model}
@@ -203,4 +204,5 @@ def test_free_verdicts_share_a_commit_and_stay_claimed_until_it_even_when_the_ru
     bench = Bench(panel.settings, models=dict.fromkeys("xy"))
     with pytest.raises(Stopped):
         Matches(panel, bench, store, problems, answers(problems, x="", y="")).judge([(p.id, *"xy") for p in problems])
-    assert len(store.get_all(keys)) == 5 and all(map(is_free, keys))
+    assert len(store.get_all(keys)) == 5
+    assert all(map(is_free, keys))
