@@ -26,11 +26,11 @@ from recuse.workspace import Workspace
 KILLS = [
     ("configure", "alembic.runtime.migration:HeadMaintainer.update_to_step", 9),
     ("prepare", "recuse.stages.prepare:write_records", 2),
-    ("evaluate", "recuse.store.verdicts:Verdicts.put", 10),
+    ("evaluate", "recuse.store.verdicts:Verdicts.put_all", 10),
     ("train", "recuse.stages.train:as_json_lines", 3),
     ("diagnose", "recuse.stages.diagnose:write_text", 1),
     ("gate", "recuse.stages.gate:write_text", 1),
-    ("leaderboard", "recuse.store.verdicts:Verdicts.put", 10),
+    ("leaderboard", "recuse.store.verdicts:Verdicts.put_all", 10),
     ("publish", "recuse.stages.shelf:write_record", 1),
 ]
 

@@ -93,7 +93,20 @@ def test_yaml_as_people_write_it(load):
         ("[seed]: 1\n", "a key must be text"),
         ("data:\n  tasks: [" + "1," * 50 + "]", r"tasks\.19: .*\n  and 30 more$"),
     ],
-    ids=["repeated", "deep", "deeper", "alias", "list", "circular", "tag", "dotted", "empty", "documents", "key", "many"],
+    ids=[
+        "repeated",
+        "deep",
+        "deeper",
+        "alias",
+        "list",
+        "circular",
+        "tag",
+        "dotted",
+        "empty",
+        "documents",
+        "key",
+        "many",
+    ],
 )
 def test_bad_yaml_is_refused(load, content, message):
     with pytest.raises(BadInput, match=message):

@@ -6,7 +6,7 @@ from pathlib import Path
 from recuse.diagnostics.audit import Graded
 from recuse.diagnostics.foreign import Choices, completion_text, plain_label
 from recuse.errors import BadInput
-from recuse.formats.cells import NO_VALUES, flag
+from recuse.formats.cells import optional_flag
 from recuse.formats.names import check_spellings, loosely
 from recuse.formats.tables import Row, read_table
 
@@ -32,7 +32,7 @@ def _rows(path: Path) -> dict[Key, Row]:
 def _grade(path: Path, row: Row, choices: Choices) -> Graded:
     cells = row.cells
     try:
-        truncated = None if cells.get("truncated", "").lower() in NO_VALUES else flag(cells["truncated"])
+        truncated = optional_flag(cells.get("truncated", ""))
     except ValueError as error:
         raise BadInput(f"{path}, row {row.number}, column truncated: {error}.") from None
     text = completion_text(cells["completion"])

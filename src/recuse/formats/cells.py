@@ -77,6 +77,10 @@ def flag(cell: str) -> bool:
         raise ValueError(f"{cell!r:.40} is neither true nor false") from None
 
 
+def optional_flag(cell: str) -> bool | None:
+    return None if cell.lower() in NO_VALUES else flag(cell)
+
+
 def items(cell: str) -> list[str]:
     """A JSON list, or items parted by | or by line breaks. A list of objects keeps each as JSON."""
     if cell.startswith("["):

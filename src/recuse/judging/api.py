@@ -87,8 +87,9 @@ def _with_models_loaded(judge: Judge) -> Judge:
     if isinstance(judge, GrmJudge):
         return judge
     last = _last_embedded
-    _last_embedded = same = last if last and (last.name, last.version) == (judge.name, judge.version) else judge
-    return same
+    is_same = last and (last.name, last.labs, last.version) == (judge.name, judge.labs, judge.version)
+    _last_embedded = last if last and is_same else judge
+    return _last_embedded
 
 
 def _response(given: Location | Response, name: str | None, problem: Problem) -> Response:

@@ -15,7 +15,7 @@ from recuse.data.open_tasks import listed, open_fields
 from recuse.diagnostics.answers import with_thinking_opened
 from recuse.diagnostics.foreign import completion_text
 from recuse.errors import BadInput
-from recuse.formats.cells import NO_VALUES, flag
+from recuse.formats.cells import optional_flag
 from recuse.formats.documents import read_document, read_documents
 from recuse.formats.names import check_spellings, loosely
 from recuse.formats.tables import MAX_BYTES, Row, read_table
@@ -95,7 +95,7 @@ def read_responses(path: Path, problems: Sequence[Problem], model: str | None = 
         if key in responses:
             raise BadInput(f"{where} is a second response of {key[1]} to {key[0]}. Keep one, or rename its model.")
         try:
-            truncated = row.cells.get("truncated", "").lower() not in NO_VALUES and flag(row.cells["truncated"])
+            truncated = bool(optional_flag(row.cells.get("truncated", "")))
         except ValueError:
             raise BadInput(f"{where}: `truncated` must be true or false.") from None
         if key[0]:

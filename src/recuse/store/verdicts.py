@@ -33,7 +33,7 @@ class Verdicts:
 
     def get_all(self, keys: Sequence[str]) -> dict[str, Verdict]:
         """Those that are stored. A reader holds writers up, so each page is its own query."""
-        found = {}
+        found: dict[str, Verdict] = {}
         for start in range(0, len(keys), PAGE_ROWS):
             with reading(self._engine) as connection:
                 rows = connection.execute(_BY_KEYS, {"keys": keys[start : start + PAGE_ROWS]}).all()
