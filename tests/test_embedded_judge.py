@@ -123,7 +123,24 @@ def test_a_proposal_or_a_sum_is_not_called_false(judge, sentence):
 def test_a_figure_that_was_cut_off_is_not_called_false(judge):
     cut = Response(problem_id="p", model="x", text=MEMO[: MEMO.index(",000")], truncated=True)
     verdict = judge.compare(Comparison(problem=MATTER, a=cut, b=cut))
-    assert (verdict.outcome, len(verdict.findings)) == ("tie", 2)
+    assert verdict.outcome == "tie"
+    assert all(finding.status != "contradicted" for finding in verdict.findings)
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [("$9,500 on signing and al", "a"), ("$9,5", "tie"), ("$4 thou", "tie"), ("$4,000 on signing and al", "tie")],
+)
+def test_a_sentence_that_was_cut_off_is_checked_as_far_as_it_is_sure(judge, ending, outcome):
+    a, b = (
+        Response(
+            problem_id=QUESTION.id, model="x", text=f"Yes. The tenant shall pay a deposit of {end}", truncated=True
+        )
+        for end in (ending.replace("9,5", "4,0"), ending)
+    )
+    verdict = judge.compare(Comparison(problem=QUESTION, a=a, b=b))
+    assert verdict.outcome == outcome
+    assert any(finding.status == "contradicted" for finding in verdict.findings) == (outcome == "a")
 
 
 SCRAPS = [*MEMO.split(), "\n", "\n\n", "|", "#", "$0", "0%", "=", "Ashby v. Crane", "999 U.S. 1", "§ 4", "Answer: Yes"]

@@ -14,7 +14,8 @@ from recuse.judging.embedded.checks import Checked, Checker
 from recuse.judging.embedded.claims import SAME_SUBJECT, Claim
 from recuse.judging.embedded.coverage import points_made
 from recuse.judging.passages import Passages
-from recuse.judging.statements import sentences
+from recuse.judging.statements import Sentence, sentences
+from recuse.judging.terms import terms
 from recuse.records import Document, Finding, Problem
 
 _ANSWER = re.compile(r"[*_]{0,4}\b(?:final )?answer\W{0,2}:\W{0,4}\w+[*_.]{0,4}|^(?:yes|no)[,.](?=\s)", re.IGNORECASE)
@@ -56,7 +57,7 @@ class Reader:
         answers = [match.span() for match in _ANSWER.finditer(text)] if problem.choices else []
         masked = list(sentences(_blanked(text, [*answers, *(citation.span for citation in citations)])))
         if truncated and masked and masked[-1].end == len(text.rstrip()):
-            masked.pop()  # "$1,000" may be the start of "$1,000,000"
+            masked[-1] = _before_the_cut(masked[-1])
         first, repeats = relevance.without_repeats(list(filter(relevance.asserts, masked)))
         claims = [self._claim(text[s.start : s.end], s.text, sources, task) for s in first]
         checked = self._checker.check([c for c in claims if not (problem.choices and relevance.restates(c, task))])
@@ -89,6 +90,14 @@ class Reader:
             points=points,
             has_substance=bool(kept or any(points)) if checked else any(map(str.isalnum, text)),
         )
+
+
+def _before_the_cut(sentence: Sentence) -> Sentence:
+    """Blanks what may be unfinished: "$1,000" may be the start of "$1,000,000", and "$5 mi" of "$5 million"."""
+    whole = sentence.text.rpartition(" ")[0]
+    last = terms(whole)[-1:]
+    is_open = last and last[0].is_fact and not whole[last[0].end :].strip(" ,")
+    return sentence._replace(text=(whole[: last[0].start] if is_open else whole).ljust(len(sentence.text)))
 
 
 def _blanked(text: str, spans: Sequence[tuple[int, int]]) -> str:
