@@ -276,6 +276,12 @@ def test_a_table_can_have_other_headings_dates_and_parallel_citations_in_one_cel
     assert only("Bowers v. Hardwick, 106 S. Ct. 2841", source).found == "Bowers v. Hardwick, 106 S. Ct. 2841 (1986)"
 
 
+def test_a_last_page_as_pandas_writes_it_bounds_a_pin_cite(tmp_path):
+    source = open_cases(write_table(tmp_path / "t.csv", [("Celotex v. Catrett", "477 U.S. 317", 1986, 339.0)]))
+    cited = "Celotex v. Catrett, 477 U.S. 317, {} (1986)"
+    assert [only(cited.format(pin), source).status for pin in (322, 700)] == ["verified", "not_found"]
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [

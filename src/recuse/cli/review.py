@@ -60,7 +60,9 @@ def serve(
             if not reviewers.all():
                 link = site.link(reviewers.add(Reviewer(name="Organiser", study=True)))
                 logger.info("Sign in as the organiser with this link, which is shown once:\n  %s", link)
-            logger.info("Serving %s match-ups at %s. Add lawyers with `recuse review add`.", f"{count:,}", site.address)
+            logger.info(
+                "Serving at %s. Match-ups: %s. Add lawyers with `recuse review add`.", site.address, f"{count:,}"
+            )
             with suppress(KeyboardInterrupt):
                 server.run([listener])
         result.data = {"url": site.address, "matchups": count}

@@ -17,8 +17,8 @@ def wilson_bounds(share: Array, total: Array, z: float = Z) -> tuple[Array, Arra
     return np.maximum(0, (centre - spread) / scale), np.minimum(1, (centre + spread) / scale)
 
 
-def wilson(successes: float, total: float) -> tuple[float, float]:
-    low, high = wilson_bounds(np.array(successes / total), np.array(total))
+def wilson(successes: float, total: float, z: float = Z) -> tuple[float, float]:
+    low, high = wilson_bounds(np.array(successes / total), np.array(total), z)
     return float(low), float(high)
 
 

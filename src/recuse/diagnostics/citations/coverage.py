@@ -4,13 +4,13 @@ The gap that a missing case leaves looks like a long opinion. So a page is known
 table gives that case's last page. Otherwise it is presumed to be, and only if the table as a whole is nearly complete.
 """
 
-import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from recuse.diagnostics.citations.model import Case, Listing
+from recuse.diagnostics.intervals import wilson
 
 MIN_CASES = 8
 MAX_MEAN_LENGTH = 70
@@ -26,9 +26,7 @@ _Z = 1.645  # one-sided, 95%
 
 
 def _at_least(flags: Sequence[bool]) -> float:
-    """Wilson's lower bound on their share."""
-    hits, total = sum(flags), len(flags)
-    return (hits + _Z**2 / 2 - _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4)) / (total + _Z**2)
+    return wilson(sum(flags), len(flags), _Z)[0]
 
 
 def complete_reporters(volumes: Iterable[Sequence[Case]]) -> set[str]:
@@ -62,8 +60,10 @@ class Volume:
         first, after = bisect_left(self._pages, page), bisect_right(self._pages, page)
         if first < after:
             # An opinion on two companion cases is printed after the second, so a pin cite may run into the next case.
-            later = self._starts[bisect_right(self._starts, page) :]
-            return Listing(tuple(self.cases[first:after]), covered=True, last_page=later[1] if later[1:] else None)
+            bounds = self._starts[bisect_right(self._starts, page) :][1:2]
+            ends = [case.last_page or 0 for case in self.cases[first:after]]
+            bounds += [max(ends) + MAX_LENGTH] if all(ends) else []
+            return Listing(tuple(self.cases[first:after]), covered=True, last_page=min(bounds, default=None))
         if first and self._runs_past(self.cases[first - 1], page):
             return Listing(within=self.cases[first - 1], covered=True)
         return Listing()

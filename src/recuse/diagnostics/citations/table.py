@@ -5,6 +5,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from recuse.diagnostics.citations.cleaning import Cleaned
@@ -14,7 +15,7 @@ from recuse.diagnostics.citations.model import Address, Case, Listing
 from recuse.diagnostics.citations.reporters import intended_series, series_of
 from recuse.diagnostics.citations.search import NameIndex
 from recuse.errors import BadInput
-from recuse.formats.cells import NO_VALUES
+from recuse.formats.cells import NO_VALUES, count
 from recuse.formats.tables import iter_table
 
 _ALIASES = {
@@ -23,7 +24,6 @@ _ALIASES = {
 }
 _DATES = ("year", "decision_date", "date_decided", "date_filed", "date")
 _YEAR = re.compile(r"(?<!\d)(?:1[6-9]|20)\d\d(?!\d)")
-_PAGE = re.compile(r"\d{1,9}")
 
 logger = logging.getLogger(__name__)
 
@@ -85,9 +85,10 @@ def _addresses(cell: str) -> list[Address]:
 def _last_page(cell: str, addresses: list[Address], where: str) -> int:
     if len(addresses) > 1:
         raise BadInput(f"{where} has one last_page for several citations. Give each a row.")
-    if not (_PAGE.fullmatch(cell) and int(cell) >= addresses[0].page):
-        raise BadInput(f"{where}: last_page is {cell!r:.40}. Give a page from {addresses[0].page} on, or none.")
-    return int(cell)
+    with suppress(ValueError):
+        if (page := count(cell)).is_integer() and page >= addresses[0].page:
+            return int(page)
+    raise BadInput(f"{where}: last_page is {cell!r:.40}. Give a page from {addresses[0].page} on, or none.")
 
 
 def _read_cases(path: Path, unread: list[str]) -> Iterator[Case]:
