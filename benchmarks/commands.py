@@ -190,6 +190,9 @@ def main() -> None:
                 print(line, flush=True)
                 for command in job.then:
                     print(f"{command:55}{size:8} {timed(command)}", flush=True)
+            for path in Path().iterdir():  # or `purge` would find its clauses in another job's files
+                if path.suffix in (".csv", ".html", ".jsonl", ".txt"):
+                    path.unlink()
 
 
 if __name__ == "__main__":
