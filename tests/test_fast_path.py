@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 from trl import GRPOConfig, GRPOTrainer
 
-from recuse.training import FastGRPOTrainer, sampling, tree
+from recuse.training import FastGRPOTrainer, cache, merging, sampling, tree
 from recuse.training.attention import accept_layouts
 from recuse.training.merging import for_generation
 from recuse.training.sampling import Decoder, Sampling, generate
@@ -141,8 +141,12 @@ def test_greedy_generation_gives_trls_tokens(architecture, tmp_path):
 
 
 @pytest.mark.parametrize("counts", [(9, 5, 9, 2), (9, 1, 20, 0)], ids=["a long prompt", "a cache that grows"])
-def test_rows_that_branch_and_finish_each_see_only_their_own_tokens(counts, monkeypatch):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_rows_that_branch_and_finish_each_see_only_their_own_tokens(counts, as_on_a_gpu, monkeypatch):
     """Every draw is checked against the logits of an ordinary forward pass over that row alone."""
+    if as_on_a_gpu:
+        monkeypatch.setattr(cache, "attend_by_products", cache.scaled_dot_product_attention)
+        monkeypatch.setattr(merging, "can_pack", lambda _: False)
     model, draws = make_model(), []
     accept_layouts(model)
     draw = Sampling.draw
