@@ -83,8 +83,8 @@ class Run:
         params = {_key(key): _param(value) for key, value in flatten(values).items()}
         self.client.log_batch(self.id, params=[Param(*param) for param in params.items()])
 
-    def log_metrics(self, values: dict[str, Any], step: int = 0) -> None:
-        self.log_steps({step: values})
+    def log_metrics(self, values: dict[str, Any]) -> None:
+        self.log_steps({0: values})
 
     def log_steps(self, steps: Mapping[int, dict[str, Any]]) -> None:
         """Log the numbers among each step's nested values. An undefined one leaves a gap, and is not a zero."""

@@ -26,8 +26,8 @@ def local_responses(
     chat = Chat(model.name, prompt)  # which also fetches a hub model's present revision
     weights = local_models([model.name]) or [str(try_to_load_from_cache(model.name, "tokenizer_config.json"))]
     asked = [(problem.id, chat.prompt_ids(problem)) for problem in problems]
-    shaped_by = digest(name, weights, adapter and folder_fingerprint(adapter), model.dtype, prompt.model_dump())
-    whole = digest(shaped_by, asked, code_hash("evaluate"))
+    tuned = adapter and folder_fingerprint(adapter)
+    whole = digest(name, weights, tuned, model.dtype, prompt.model_dump(), asked, code_hash("evaluate"))
     keys = [digest(whole, problem.id) for problem in problems]
     if len(stored := list(takewhile(bool, map(work.get, keys)))) == len(keys):
         return [Response.model_validate_json(str(record)) for record in stored]

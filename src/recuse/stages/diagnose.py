@@ -62,9 +62,9 @@ def _diagnose(stage: Stage, panel: Panel) -> None:
     write_text(outputs.metrics, json.dumps(result.headline(), indent=2) + "\n")
     write_text(outputs.report, _report(stage, training, diagnosis).render())
     stage.run.log_metrics(result.model_dump(exclude={"version"}))
-    for point in curve.points if curve else ():
-        means = {name: mean.value for name, mean in point if name != "step" and mean}
-        stage.run.log_metrics({"curve": means}, point.step)
+    if curve:
+        means = {p.step: {name: mean.value for name, mean in p if name != "step" and mean} for p in curve.points}
+        stage.run.log_steps({step: {"curve": values} for step, values in means.items()})
     stage.run.attach(outputs.diagnosis, outputs.checkpoint_responses, outputs.report)
 
 

@@ -25,10 +25,6 @@ MIN_HELD = 0.9
 _Z = 1.645  # one-sided, 95%
 
 
-def _at_least(flags: Sequence[bool]) -> float:
-    return wilson(sum(flags), len(flags), _Z)[0]
-
-
 def complete_reporters(volumes: Iterable[Sequence[Case]]) -> set[str]:
     """A volume's case on page 1 is a sample of the real cases, so those that a table has show how much it holds.
 
@@ -41,7 +37,7 @@ def complete_reporters(volumes: Iterable[Sequence[Case]]) -> set[str]:
         names[reporter].update(case.name for case in cases)
         if len(cases) >= MIN_CASES:
             opened[reporter].append(any(case.address.page == 1 for case in cases))
-    shown = [names[reporter] for reporter, flags in opened.items() if _at_least(flags) > MIN_HELD]
+    shown = [names[reporter] for reporter, flags in opened.items() if wilson(sum(flags), len(flags), _Z)[0] > MIN_HELD]
     return {reporter for reporter, own in names.items() if any(2 * len(own & held) > len(own) for held in shown)}
 
 
