@@ -8,21 +8,26 @@ import threading
 import time
 from collections import Counter, defaultdict
 from itertools import combinations
+from unittest.mock import Mock
 
 import postgres
 import pytest
 import yaml
-from fake_providers import FakeProvider, Hang
+from fake_providers import FakeProvider, Hang, Raw
 from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 from review_support import join, matchup, review_all, site_at, stock
 from scripted_judge import assignments, lawyer, step, task
-from support import ROOT
+from sqlalchemy import text
+from support import ROOT, settings
 from team_workers import command_line, halt_and_review
 
 from recuse.errors import BadInput, Halted, RecuseError
 from recuse.files import read_records, write_records
+from recuse.judging.matches import Matches
+from recuse.judging.panel import WORKERS_PER_CALL, Panel
+from recuse.judging.recusal import Bench
 from recuse.profiles import load_settings
 from recuse.purge.stored import Stored
 from recuse.purge.subject import Contents, Subject
@@ -30,11 +35,12 @@ from recuse.records import Halt, Response, Verdict
 from recuse.redaction import read_secret, redact
 from recuse.stages import handover
 from recuse.stages.outputs import Outputs
-from recuse.store.database import open_database
+from recuse.store.database import open_database, reading
 from recuse.store.halts import Halts
 from recuse.store.reviewers import Reviewer, Reviewers
 from recuse.store.reviews import read_reviews
 from recuse.store.server import VARIABLE, server_url
+from recuse.store.verdicts import Verdicts
 from recuse.workspace import Workspace
 
 HALT = Halt(training_id="t", profile="p", trigger="gdm", value=0, threshold=0.2, step=3, explanation="Low.")
@@ -98,19 +104,23 @@ def test_workers_share_a_job_and_take_over_from_one_that_is_killed(either, start
     problems, models = [task(number) for number in range(3)], [f"model-{number}" for number in range(5)]
     texts = {model: f"Merit {number}. The deposit is $12,000." for number, model in enumerate(models)}
     write_records(tmp_path / "tasks.jsonl", problems)
-    responses = [Response(problem_id=p.id, model=model, text=text) for p in problems for model, text in texts.items()]
+    responses = [Response(problem_id=p.id, model=model, text=texts[model]) for p in problems for model in models]
     write_records(tmp_path / "responses.jsonl", responses)
     names = ["doomed", "one", "other"]
-    answered, workers, stuck, both = defaultdict(list), set(), threading.Event(), threading.Event()
+    answered, scoring, stuck, both = defaultdict(list), defaultdict(set), threading.Event(), threading.Event()
+    not_yet = Raw(500, headers={"retry-after-ms": "100"})
 
     def script(call):
+        """A call that is held would also hold up its worker's fact-checks, which the others may need."""
         worker = names[call.max_tokens - 1000]
-        if worker == "doomed" and step(call) == "scoring":
-            stuck.set()
-            return Hang(60)
-        if worker != "doomed" and step(call) == "scoring":
-            workers.add(worker)
-            both.set() if len(workers) == 2 else both.wait(60)
+        if step(call) == "scoring":
+            scoring[worker].add(call.text)
+            if worker == "doomed" and len(scoring[worker]) == WORKERS_PER_CALL:
+                stuck.set()
+                return Hang(60)
+            if len(scoring) < len(names):
+                return not_yet
+            both.set()
         answered[step(call), call.text].append(worker)
         return lawyer(call)
 
@@ -118,7 +128,7 @@ def test_workers_share_a_job_and_take_over_from_one_that_is_killed(either, start
 
         def worker(name):
             """The provider tells who calls by the limit on tokens."""
-            given = assignments(provider, concurrency=1, max_tokens=1000 + names.index(name))
+            given = assignments(provider, concurrency=1, attempts=1000, max_tokens=1000 + names.index(name))
             given += ["judging={traces: false, both_orders_share: 0, tool_calls_per_verifier: 0}"]
             output = name if either == "PostgreSQL" else "judged"
             command = ["judge", "tasks.jsonl", "responses.jsonl", "--json", "--output", output]
@@ -178,6 +188,30 @@ def test_the_review_app_and_purge_work_on_the_server(server, tmp_path, monkeypat
     stored.finish()
     assert not on_disk()
     assert [review.answers.reasons for review in read_reviews(site.database)] == ["It is plain."]
+
+
+def test_batches_of_verdicts_hold_few_locks_on_the_server_and_free_them(server, tmp_path, monkeypatch):
+    monkeypatch.setenv(VARIABLE, server.create())
+    monkeypatch.setattr("recuse.store.verdicts.BATCH_SECONDS", 600)
+    monkeypatch.setattr("recuse.store.verdicts.BATCH_ROWS", 3)
+    problems, engine, held = [task(number) for number in range(7)], open_database(tmp_path), []
+    responses = [Response(problem_id=p.id, model=model, text="") for p in problems for model in "xy"]
+
+    def locks():
+        with reading(engine) as connection:
+            return connection.scalar(text("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"))
+
+    def compare(comparison):
+        held.append(locks())
+        names = {"problem_id": comparison.problem.id, "model_a": comparison.a.model, "model_b": comparison.b.model}
+        return Verdict(**names, judge="embedded", judge_version="1", outcome="tie")
+
+    panel, judge = Panel(settings(), tmp_path, engine), Mock(version="1", compare=compare)
+    judge.name, panel.judge = "embedded", lambda name: judge
+    matches = Matches(panel, Bench(panel.settings, models=dict.fromkeys("xy")), Verdicts(engine), problems, responses)
+    matchups = [(problem.id, "x", "y") for problem in problems]
+    assert matches.judge(matchups) == matches.judge(matchups)
+    assert (held, locks()) == ([1, 2, 3, 1, 2, 3, 1], 0)
 
 
 def test_a_lost_connection_is_made_again(server, tmp_path, monkeypatch):
