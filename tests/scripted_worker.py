@@ -6,6 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
+import psutil
+
 from recuse.training import FastGRPOTrainer, worker
 from recuse.training.guard import Guard
 
@@ -46,3 +48,4 @@ if __name__ == "__main__":
         FastGRPOTrainer._generate_single_turn = rollouts
     Guard.reward, FastGRPOTrainer.log = reward_with_a_one_sided_metric, log_to_file
     worker.main()
+    (Path(sys.argv[1]) / f"rank-{RANK}.mapped").write_text("\n".join(m.path for m in psutil.Process().memory_maps()))

@@ -79,6 +79,12 @@ def test_a_collapse_on_one_rank_stops_both_on_one_step(collapsed):
     assert len(logged(job, 0)) == len(logged(job, 1)) == len(steps) < 30
 
 
+def test_a_rank_leaves_nothing_in_shared_memory(collapsed):
+    mapped = (collapsed[0].folder / "rank-0.mapped").read_text()
+    assert "libtorch" in mapped
+    assert "/dev/shm/deepspeed" not in mapped
+
+
 def test_two_ranks_under_zero_2_match_one_across_a_kill(launch, alone):
     with pytest.raises(RecuseError, match="resume from step 2"):
         launch("zero-2", "killed-at-4", 2)

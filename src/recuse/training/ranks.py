@@ -18,6 +18,8 @@ def join(launch: LaunchSettings) -> None:
 
     if torch.cuda.is_available():
         torch.cuda.set_device(best_device())
+    # Only inference uses this op. On a CPU it takes a minute to compile, and each rank leaves 69 MB in /dev/shm.
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     deepspeed.init_distributed("nccl" if torch.cuda.is_available() else "gloo")
     if dist.get_world_size() != launch.processes:
         raise BadInput(f"launch.processes is {launch.processes}, but {dist.get_world_size()} ranks were started.")
