@@ -121,6 +121,28 @@ def test_an_alias_that_was_moved_by_hand_stays_there_on_a_later_board(monkeypatc
     registry.crown.assert_not_called()
 
 
+@pytest.mark.parametrize("writes", range(5))
+def test_a_promotion_that_the_registry_cuts_short_is_finished_by_the_next_run(monkeypatch, tmp_path, writes):
+    version, stored, allowed = Mock(version=2), {"alias": 1}, iter(range(writes))
+    version.tags = stored
+
+    def write(_, changes):
+        for key, value in changes.items():
+            next(allowed)
+            stored[key] = value
+
+    registry = Mock(register=lambda *_: version, champion=lambda: Mock(version=stored["alias"]), tag=write)
+    registry.name, registry.crown = "recuse-team", lambda _: write(version, {"alias": 2})
+    monkeypatch.setattr("recuse.stages.champion.Registry", lambda *_: registry)
+    monkeypatch.setattr("recuse.stages.champion._challenge", lambda *_: (True, "it scores more"))
+    with pytest.raises(StopIteration):
+        consider(Mock(), Mock(), tmp_path)
+    allowed = iter(range(10))
+    assert consider(Mock(), Mock(), tmp_path).reason.endswith("is the champion: it scores more.")
+    stored["alias"] = 1
+    assert consider(Mock(), Mock(), tmp_path).reason.endswith("the alias was taken from it by hand.")
+
+
 def test_a_checkpoint_that_gains_nothing_on_its_base_is_registered_and_not_champion(workspace, first):
     assert (first.status, first.promotion.number, first.promotion.is_champion) == ("published", 1, False)
     assert champion(workspace) is None

@@ -28,17 +28,19 @@ def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
     version, champion = registry.register(board.training_id, stage.outputs.adapter, stage.settings), registry.champion()
     number, name = int(version.version), f"Version {version.version} of {registry.name}"
     against = f" against {champion.version if champion else 'base'}"
-    trial, has_won = f"board {edition.name}{against}", version.tags.get("recuse.won") == "yes"
+    trial, standing = f"board {edition.name}{against}", version.tags.get("recuse.won")
 
     def outcome(is_champion: bool, why: str) -> Promotion:
         reason = f"{name} is {'' if is_champion else 'not '}the champion: {why}."
         return Promotion(model=registry.name, number=number, is_champion=is_champion, reason=reason)
 
     if champion and int(champion.version) == number:
-        return outcome(True, version.tags["recuse.why"] if has_won else "the alias was set by hand")
-    if has_won and version.tags["recuse.trial"].endswith(against):
+        if standing == "pending":
+            registry.tag(version, {"recuse.won": (standing := "yes")})
+        return outcome(True, version.tags["recuse.why"] if standing == "yes" else "the alias was set by hand")
+    if standing == "yes" and version.tags["recuse.trial"].endswith(against):
         return outcome(False, "the alias was taken from it by hand")
-    if version.tags.get("recuse.trial") == trial:
+    if standing == "no" and version.tags.get("recuse.trial") == trial:
         return outcome(False, version.tags["recuse.why"])
     if champion is None:
         audit = read_record(stage.outputs.diagnosis, Diagnosis).audit
@@ -49,9 +51,11 @@ def consider(stage: Stage, board: Board, edition: Path) -> Promotion:
                 won, why = _challenge(stage, f"version {champion.version}", registry.download(champion, Path(scratch)))
             except BadInput as error:  # no judge is free, or the champion's base model is gone
                 return outcome(False, f"it cannot be tried against version {champion.version}. {error}".rstrip("."))
+    # The registry has no transactions. In this order, a run that fails after any one write is put right by the next.
+    registry.tag(version, {"recuse.why": why, "recuse.won": "pending" if won else "no", "recuse.trial": trial})
     if won:
         registry.crown(version)
-    registry.tag(version, {"recuse.why": why, "recuse.trial": trial, "recuse.won": "yes" if won else "no"})
+        registry.tag(version, {"recuse.won": "yes"})
     return outcome(won, why)
 
 
