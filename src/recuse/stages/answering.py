@@ -24,7 +24,7 @@ def local_responses(
 ) -> list[Response]:
     """All are reused or none, since rounding makes an answer depend on the rows that it was decoded beside."""
     chat = Chat(model.name, prompt)  # which also fetches a hub model's present revision
-    weights = local_models([model.name]) or [str(try_to_load_from_cache(model.name, "tokenizer_config.json"))]
+    weights = local_models([model.name]) or [_commit(model.name)]
     asked = [(problem.id, chat.prompt_ids(problem)) for problem in problems]
     tuned = adapter and folder_fingerprint(adapter)
     whole = digest(name, weights, tuned, model.dtype, prompt.model_dump(), asked, code_hash("evaluate"))
@@ -37,3 +37,8 @@ def local_responses(
     responses = Policy(model, prompt, adapter, chat).answer(problems, name)
     work.put_all([(key, response, response.problem_id) for key, response in zip(keys, responses, strict=True)])
     return responses
+
+
+def _commit(hub_model: str) -> str:
+    """The hub's cache names a folder after it."""
+    return Path(str(try_to_load_from_cache(hub_model, "tokenizer_config.json"))).parent.name
