@@ -8,8 +8,10 @@ from safetensors.numpy import load_file
 from support import commit, invoke, program
 
 from recuse.errors import Halted
+from recuse.files import read_record
 from recuse.stages import endings
 from recuse.stages.execute import execute
+from recuse.stages.outputs import Diagnosis, Outputs
 from recuse.workspace import Workspace
 
 
@@ -17,7 +19,7 @@ from recuse.workspace import Workspace
 def workspace(tmp_path_factory, tiny_model, no_worker):
     folder = tmp_path_factory.mktemp("halts")
     workspace = quick_workspace(folder, tiny_model)
-    write_profile(workspace, "gamed", STUDIED)
+    write_profile(workspace, "gamed", STUDIED, {"monitor": {"curve_checkpoints": 1, "curve_rows": 8}})
     program("dvc", "remote", "add", "--default", "team", folder / "remote", cwd=workspace.root)
     return workspace
 
@@ -51,6 +53,14 @@ def test_mlflow_says_what_halted_it_and_registers_nothing(workspace, halted):
     assert run.data.metrics["train.gdm"] == halted.halt.value
     assert run.info.status == "FAILED"
     assert client.search_registered_models() == []
+
+
+def test_mlflow_has_each_point_of_the_curve_at_its_step(workspace, halted):
+    points = read_record(Outputs(workspace).diagnosis, Diagnosis).curve.points
+    run = children(workspace.root, halted.run_id)["diagnose"]
+    logged = mlflow(workspace.root).get_metric_history(run.info.run_id, "curve.kl")
+    assert sorted((each.step, each.value) for each in logged) == [(point.step, point.kl.value) for point in points]
+    assert [point.step for point in points] == [0, 1, 2]
 
 
 def test_the_halt_refuses_its_run_in_another_clone(workspace, halted, tmp_path):
