@@ -85,9 +85,13 @@ def judge_all(
         reused, flipped = len(verdicts) - len(matches.finished), sum(verdict.flipped for verdict in verdicts)
         result.data |= {"failures": causes, "reused": reused, "flipped": flipped, "verdicts": str(path)}
         result.text = (
-            f"Judged {len(verdicts) - failed:,} match-ups ({reused:,} reused, {flipped:,} flipped with the order) "
+            f"Judged {_matchups(len(verdicts) - failed)} ({reused:,} reused, {flipped:,} flipped with the order) "
             f"for {dollars(panel.budget.spent)}. " + f"{failed:,} failed: run again to retry them. " * bool(failed)
         ).strip() + f"\nRank them with: recuse rank {shlex.quote(str(path))}"
+
+
+def _matchups(count: int) -> str:
+    return f"{count:,} match-up{'s' * (count != 1)}"
 
 
 def _fail(result: Result, message: str, status: int = 1) -> None:
@@ -103,9 +107,9 @@ def _show_estimates(result: Result, estimates: list["Estimate"]) -> None:
     result.data = {"judged": 0, "failed": 0, "cost_usd": total, "dry_run": True, "matchups": count}
     result.data["judges"] = [estimate.model_dump() for estimate in estimates]
     lines = [
-        f"{e.judge}: {e.matchups:,} match-ups, "
+        f"{e.judge}: {_matchups(e.matchups)}, "
         + f"about {e.calls:,} calls with {e.input_tokens:,} tokens in and {e.output_tokens:,} out, " * bool(e.calls)
         + dollars(e.cost_usd)
         for e in estimates
     ]
-    result.text = "\n".join([*lines, f"Estimate: {dollars(total)} for {count:,} match-ups. Nothing was sent."])
+    result.text = "\n".join([*lines, f"Estimate: {dollars(total)} for {_matchups(count)}. Nothing was sent."])
