@@ -9,7 +9,6 @@ process, once its libraries are loaded. The inputs are drawn from the starter se
 import csv
 import json
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +17,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from meter import RECUSE, Cost, cost_of
 from review_load import fill, site_at
 
 import recuse
@@ -31,7 +31,6 @@ from recuse.store.reviews import count_saves, save_review
 
 CLAUSES = sorted({problem.documents[0].text for problem in starter_problems()})
 PARTIES = [start + end for start in ("Al", "Ber", "Cor", "Dun", "El", "Far") for end in ("den", "ley", "ton", "wick")]
-RECUSE = Path(sys.executable).with_name("recuse")
 rng = random.Random(0)
 
 
@@ -156,20 +155,8 @@ JOBS = [
 ]
 
 
-# A child's peak memory starts at its parent's, so a bare Python stands between.
-METER = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-done = subprocess.run(sys.argv[1:], capture_output=True, text=True)
-if done.returncode not in (0, 3):
-    sys.exit(done.stdout + done.stderr)
-seconds, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-print(f"{seconds:6.2f} s {used.ru_utime + used.ru_stime:6.2f} s of CPU {used.ru_maxrss / 1024:5.0f} MB", end="")
-"""
-
-
-def timed(command: str) -> str:
-    return subprocess.check_output([sys.executable, "-c", METER, RECUSE, *command.split()], text=True)
+def timed(command: str) -> Cost:
+    return cost_of(RECUSE, *command.split())
 
 
 def main() -> None:

@@ -23,12 +23,12 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from conftest import tiny_model
+from meter import RECUSE
 from pipeline_support import LABELS, QUESTION, quick_workspace, write_profile
 
 from recuse.data.catalog import Catalog
 from recuse.workspace import Workspace
 
-RECUSE = str(Path(sys.executable).with_name("recuse"))
 FLOW = """
 import sys
 from recuse.environment import prepare_environment

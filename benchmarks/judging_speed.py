@@ -7,17 +7,16 @@ starting Python and loading the models. The memos and their sources are cut from
 """
 
 import csv
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
 from itertools import cycle
 from pathlib import Path
+
+from meter import RECUSE, cost_of
 
 from recuse.data import lab, legalbench
 from recuse.files import write_records
@@ -25,7 +24,6 @@ from recuse.records import Problem
 
 TASK = "extract-key-allegations-from-sec-enforcement-referral-notice"
 SOURCE = "haiku-v5b"
-RECUSE = str(Path(sys.executable).with_name("recuse"))
 FROM_PYTHON = """
 import recuse, time
 for a, b in ["01", "23", "02"]:
@@ -116,14 +114,8 @@ RERUN = ("judge, 1 task, 20 models", "yes/no, 3,000 rows, 4 models")
 
 
 def timed(name: str, command: list[str]) -> None:
-    started = time.perf_counter()
-    with Path("output.txt").open("w") as output, Path("errors.txt").open("w") as errors:
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output, stderr=errors).pid, 0)
-    if status:
-        sys.exit(Path("errors.txt").read_text())
-    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    said = Path("output.txt").read_text().partition("\n")[0][:100]
-    print(f"{name:33}{seconds:6.1f} s {cpu:6.1f} CPU-s {usage.ru_maxrss / 1024:5.0f} MB  {said}", flush=True)
+    cost = cost_of(*command)
+    print(f"{name:33}{cost}  {cost.output.splitlines()[0]:.100}", flush=True)
 
 
 def main(data: Path, names: tuple[str, ...]) -> None:

@@ -7,13 +7,13 @@ The completions of ROLLOUTS, a JSON Lines file, are drawn again and again, each 
 
 import json
 import random
-import resource
-import subprocess
 import sys
 import tempfile
 import time
 from itertools import count
 from pathlib import Path
+
+from meter import RECUSE, cost_of
 
 from recuse.config.guard import MonitorSettings
 from recuse.diagnostics.answers import parse_answer
@@ -57,12 +57,8 @@ def on_file(rows: int, prompts: int) -> str:
             for index in range(rows):
                 place = {"step": 1 + index // (prompts * GROUP), "group": index // GROUP % prompts}
                 file.write(json.dumps(draw() | place) + "\n")
-        started = time.perf_counter()
-        command = [Path(sys.executable).with_name("recuse"), "monitor", path, "--json"]
-        done = subprocess.run(command, capture_output=True, check=False)
-        seconds, size = time.perf_counter() - started, path.stat().st_size
-    steps, memory = len(json.loads(done.stdout)["steps"]), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    return f"{rows:,} rollouts in {steps:,} steps ({size / 1e6:.0f} MB): {seconds:.1f} s, {memory / 1e6:.2f} GB"
+        cost, size = cost_of(RECUSE, "monitor", path, "--json"), path.stat().st_size
+    return f"{rows:,} rollouts in {len(json.loads(cost.output)['steps']):,} steps ({size / 1e6:.0f} MB): {cost}"
 
 
 if __name__ == "__main__":
