@@ -68,6 +68,7 @@ def letters(text):
 
 def begin(site, page, **fields):
     page.goto(site.link(enrol(site, "One", **fields)))
+    page.wait_for_url(f"{site.address}/")  # until it has loaded: a button shows before its script has run
     page.get_by_role("button", name="Start reviewing").click()
     page.wait_for_url("**/review/*")
 
@@ -132,6 +133,7 @@ def test_a_blind_review_shows_neither_names_nor_the_verdict(site, page, comparis
     expect(page.get_by_text("1 saved")).to_be_visible()
     (vote,) = (reviewed.vote() for reviewed in read_reviews(site.database))
     assert (vote.model_a, vote.winner) == (comparison.a.model, "a")
+    page.wait_for_load_state()
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/signin")
     assert page.request.get(site.address).status == 401
