@@ -127,17 +127,18 @@ def test_one_forbidden_task_stops_the_run_before_any_call(tmp_path):
 
 
 def test_no_verdict_is_lost_doubled_or_invented_by_faults_or_a_kill(tmp_path):
-    """A third of the calls fail. The command is killed as it asks for its 15th score, and is run again."""
+    """A third of the calls fail. The command is killed as it waits for its 15th score, and is run again."""
     problems, models = [task(number) for number in range(3)], [f"model-{number}" for number in range(5)]
     texts = {model: f"Merit {number}. The deposit is $12,000." for number, model in enumerate(models)}
     write_records(tmp_path / "tasks.jsonl", problems)
     write_records(tmp_path / "responses.jsonl", answers(problems, **texts))
-    scored, midway = [], threading.Event()
+    scored, midway, killed = [], threading.Event(), threading.Event()
 
     def counting(call):
         scored.append((call.section("instructions"), *sorted(call.section(f"response_{side}") for side in "ab")))
-        if len(scored) == 15:
+        if len(scored) >= 15:
             midway.set()
+            killed.wait(120)
 
     with FakeProvider(unreliable(except_at("scoring", counting), 1 / 3, hang=2)) as server:
         given = [*assignments(server, timeout=1.5, attempts=20), "judging.traces=false", "judging.both_orders_share=0"]
@@ -146,8 +147,10 @@ def test_no_verdict_is_lost_doubled_or_invented_by_faults_or_a_kill(tmp_path):
         command += ["tasks.jsonl", "responses.jsonl", *(f"--set={assignment}" for assignment in given)]
         with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
             reached = midway.wait(120)
-            time.sleep(0.02)
+            while reached and process.poll() is None and not stored(tmp_path / "judged/state"):
+                time.sleep(0.02)  # a commit can take longer than many calls
             process.send_signal(signal.SIGKILL)
+        killed.set()
         kept, asked_before = stored(tmp_path / "judged/state"), len(scored)
         assert reached
         assert 0 < len(kept) < 30
