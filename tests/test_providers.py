@@ -1,8 +1,10 @@
 import itertools
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 from fake_providers import KEY, KEY_VARIABLE, PROVIDERS, FakeProvider, Hang, Raw, Say, stream
@@ -84,7 +86,16 @@ def test_cached_tokens_are_priced_at_their_own_rates(provider, dollars):
 
 def test_one_call_writes_a_prefix_before_the_others_read_it():
     prompts = [Prompt("Be brief.", (Part("word " * 4000, shared=True), Part(f"{n}?"))) for n in range(8)]
-    with FakeProvider(lambda call: RENT, latency=0.1) as server, ThreadPoolExecutor(8) as pool:
+    overlapped = threading.Event()
+
+    def script(call):
+        if server.in_flight > 1:
+            overlapped.set()
+        if call is not server.calls[0]:
+            overlapped.wait(30)
+        return RENT
+
+    with FakeProvider(script, latency=0.1) as server, ThreadPoolExecutor(8) as pool:
         chat = Chat(server.endpoint())
         list(pool.map(lambda prompt: chat.ask(prompt, Rent), prompts))
     assert sum(call.usage["cache_write"] > 0 for call in server.calls) == 1
@@ -111,11 +122,20 @@ def test_a_long_prompt_pays_the_higher_tier():
 def test_errors_and_malformed_replies_are_tried_again(provider):
     overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
     unfinished = {"type": "message_start", "message": {"role": "assistant", "content": [], "usage": {}}}
-    faults = [Raw(500), Raw(200, {}), Raw(200, "<html>", {"content-type": "text/html"}), Raw(200, '{"id": "'), Hang(1)]
+    faults = [Raw(500), Raw(200, {}), Raw(200, "<html>", {"content-type": "text/html"}), Raw(200, '{"id": "')]
     faults += [stream([overloaded]), stream([unfinished])]
     with FakeProvider(in_turn(*faults, RENT)) as server:
-        assert Chat(server.endpoint(provider, timeout=0.5)).ask(PROMPT, Rent) == Rent(**RENT)
-    assert len(server.calls) == 8
+        assert Chat(server.endpoint(provider)).ask(PROMPT, Rent) == Rent(**RENT)
+    assert len(server.calls) == 7
+
+
+@pytest.mark.parametrize("provider", FORMATS)
+def test_a_call_that_hangs_is_tried_again(provider):
+    """On a busy machine a sound call can time out too, so the number of calls is not fixed."""
+    steps = []
+    with FakeProvider(in_turn(Hang(60), RENT)) as server:
+        assert Chat(server.endpoint(provider, timeout=0.5)).ask(PROMPT, Rent, steps=steps) == Rent(**RENT)
+    assert {"timed out" in step.failure for step in steps[:-1]} == {True}
 
 
 @pytest.mark.parametrize("provider", FORMATS)
@@ -197,8 +217,14 @@ def test_concurrency_halves_once_for_a_burst_and_recovers():
 
 
 def test_concurrency_adapts_to_a_provider_that_allows_three_calls():
+    crowded = threading.Event()
+
     def script(call):
-        return Raw(429, {}, {"retry-after-ms": "1"}) if server.in_flight > 3 else RENT
+        if server.in_flight > 3:
+            crowded.set()
+            return Raw(429, {}, {"retry-after-ms": "1"})
+        crowded.wait(30)  # the first three stay until a fourth comes
+        return RENT
 
     with FakeProvider(script, latency=0.03) as server, ThreadPoolExecutor(16) as pool:
         chat = Chat(server.endpoint("openai", concurrency=16, attempts=30))
@@ -207,15 +233,18 @@ def test_concurrency_adapts_to_a_provider_that_allows_three_calls():
     assert len(server.calls) < 120
 
 
-@pytest.mark.parametrize("answer", [Say("Half a", stop="cut"), Hang(0.3)])
-def test_the_cap_holds_when_concurrent_calls_cost_the_most_they_can(answer):
+@pytest.mark.parametrize(("answer", "timeout"), [(Say("Half a", stop="cut"), 60), (Hang(60), 0.2)])
+def test_the_cap_holds_when_concurrent_calls_cost_the_most_they_can(answer, timeout):
+    sent, arrived = [], threading.Semaphore(0)
+
     def spend(_):
         with pytest.raises(Stopped, match=r"cap of \$1.00"):
-            list(map(chat.say, itertools.repeat(PROMPT)))
+            list(map(partial(chat.say, steps=sent), itertools.repeat(PROMPT)))
 
-    with FakeProvider(lambda call: answer, latency=0.02) as server, ThreadPoolExecutor(16) as pool:
-        chat = Chat(server.endpoint(max_tokens=7000, concurrency=16, timeout=0.2), Budget(1.0))
+    with FakeProvider(lambda call: arrived.release() or answer, latency=0.02) as server, ThreadPoolExecutor(16) as pool:
+        chat = Chat(server.endpoint(max_tokens=7000, concurrency=16, timeout=timeout), Budget(1.0))
         list(pool.map(spend, range(16)))
+        assert all(arrived.acquire(timeout=60) for _ in sent)  # a call can time out before the server reads it
     # Each could cost $0.14, and one that timed out may have been billed.
     assert len(server.calls) in (6, 7)
     assert chat.line.budget.spent <= 1.0
