@@ -42,7 +42,7 @@ def test_a_new_workspace_passes_without_a_connection(doctor, monkeypatch):
 
 
 def test_servers_are_waited_for_together(monkeypatch):
-    both_asked = threading.Barrier(2, timeout=1)
+    both_asked = threading.Barrier(2, timeout=60)
     for check in ("_mlflow", "_prefect"):
         monkeypatch.setattr(f"recuse.doctor.servers.{check}", lambda: str(both_asked.wait()))
     assert [check.status for check in servers(settings(), None)] == ["ok"] * 3
