@@ -16,6 +16,8 @@ for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "DVC_ROOT", "RECUSE_DATAB
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis_settings.load_profile("seeded")
+# Hypothesis also draws literals from the modules loaded so far, which vary with the files that a process was given.
+pytest.MonkeyPatch().setattr("hypothesis.internal.conjecture.providers.is_local_module_file", lambda _: False)
 
 
 def pytest_collection_modifyitems(items):
