@@ -47,8 +47,10 @@ def planted(problem, response, faults, rounds):
 
 def measure_faults(judge, title, items, faults, rounds):
     outcomes, mirrored, condemned, started = defaultdict(Counter), Counter(), [], time.process_time()
+    contradicted = []
     for problem, response in items:
         alone = judge.compare(Comparison(problem=problem, a=response, b=response))
+        contradicted += [found for found in alone.findings if (found.side, found.status) == ("a", "contradicted")]
         condemned += [f"{response.model}: {alone.reasons}"] * (alone.outcome == "both_bad")
         for planter, fault, faulty in planted(problem, response, faults, rounds):
             comparison = Comparison(problem=problem, a=response, b=faulty)
@@ -67,6 +69,9 @@ def measure_faults(judge, title, items, faults, rounds):
     print(f"Mirrored: {mirrored[True]}/{mirrored.total()}. Found unacceptable with no fault planted: {len(condemned)}")
     for reasons in condemned:
         print(" ", reasons[:400])
+    print(f"Found contradicted with no fault planted: {len(contradicted)} statements")
+    for found in contradicted:
+        print(f"  {found.claim!r:.300}\n    against {found.evidence!r:.300}")
     print("| Planter | Fault | Pairs | Sound wins | 95% | Faulty wins | Tie | Both bad |")
     for (planter, fault), counts in sorted(outcomes.items()):
         low, high = wilson(counts["a"], counts.total())
