@@ -15,7 +15,7 @@ import pytest
 import yaml
 from fake_providers import FakeProvider, Hang, Raw
 from filelock import FileLock
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from review_support import join, matchup, review_all, site_at, stock
 from scripted_judge import assignments, lawyer, step, task
@@ -240,6 +240,7 @@ def test_no_error_shows_the_password(server, tmp_path, monkeypatch, url, said):
 
 
 @given(st.text("ab@/:%?#&=!", max_size=8))
+@example("://:@")
 def test_any_password_is_hidden_in_a_url_and_is_never_read_as_the_host(signs):
     url = f"postgresql://team:s3{signs}cret@db.example:5432/recuse"
     assert redact(f"Cannot reach {url} now") == "Cannot reach postgresql://***@db.example:5432/recuse now"
@@ -289,3 +290,9 @@ def test_a_key_is_hidden_whatever_its_variable_is_called(monkeypatch):
     monkeypatch.setenv("ACME_LOGIN", "second-value")
     assert read_secret("ACME_LOGIN") == "second-value"
     assert redact("Refused first-value and second-value.") == "Refused *** and ***."
+
+
+def test_secrets_that_overlap_each_other_or_a_url_are_all_hidden(monkeypatch):
+    for name, value in {"ONE_KEY": "first-shared", "OTHER_KEY": "shared-last", "PGPASSWORD": "password"}.items():
+        monkeypatch.setenv(name, value)
+    assert redact("Tried first-shared-last at http://db/?password=another") == "Tried *** at http://db/?***=***"
