@@ -1,10 +1,12 @@
 """`HaltCallback` in a user's own script. The model's completions are scripted, and the rest is real."""
 
 import json
+import re
 
 import pytest
 import torch
 from datasets import Dataset
+from support import invoke
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import GRPOConfig, GRPOTrainer
 
@@ -86,6 +88,34 @@ def test_bad_windows_survive_a_restart_and_a_halt_stands_until_it_is_overridden(
     assert json.loads(kept.read_text())["cleared_because"] == "A study"
 
 
+def test_monitor_applies_the_callbacks_own_rules_unless_it_is_given_others(make, tmp_path):
+    trainer = make(reward=length)
+    trainer.add_callback(HaltCallback(trainer, window=1, patience=2))
+    with pytest.raises(Halted, match="at step 2"):
+        trainer.train()
+    rollouts = tmp_path / "_recuse/rollouts.jsonl"
+    assert recuse.monitor(rollouts).halt.step == 2
+    options = [], ["--set=monitor.patience=1"], ["--profile=default"]
+    halts = [json.loads(invoke("monitor", rollouts, "--json", *each).stdout)["halt"] for each in options]
+    assert [halt and halt["step"] for halt in halts] == [2, 1, None]
+
+
+def test_the_halt_says_how_to_go_on_and_a_gamed_checkpoint_halts_again(make, tmp_path, caplog):
+    def train(resume, **options):
+        trainer = make(**options)
+        trainer.add_callback(callback := HaltCallback(trainer, override="Mended"))
+        trainer.train(resume_from_checkpoint=resume)
+        return callback
+
+    with pytest.raises(Halted) as halted:
+        train(False, answers_until=4)
+    (healthy,) = re.findall(r"resume_from_checkpoint='(.*)'", str(halted.value))
+    with pytest.raises(Halted, match="at step 7"):
+        train(True, answers_until=4)
+    assert f"probably halt again. Call train(resume_from_checkpoint='{healthy}')" in caplog.text
+    assert [step.step for step in train(healthy, steps=6).steps] == [4, 5, 6]
+
+
 def test_other_tasks_bring_their_own_true_reward(make, tmp_path):
     async def right_or_unknown(gold, trainer_state, **_):
         return [1, None] * (len(gold) // 2)
@@ -96,7 +126,11 @@ def test_other_tasks_bring_their_own_true_reward(make, tmp_path):
     trainer.add_callback(callback := HaltCallback(trainer, true_reward=right_or_unknown))
     trainer.train()
     assert [(step.true_reward, step.format_rate) for step in callback.steps] == [(1, 1)] * 2
-    assert sorted(path.name for path in (tmp_path / "_recuse").iterdir()) == ["report.html", "rollouts.jsonl"]
+    assert {path.name for path in tmp_path.glob("_recuse/*")} == {
+        "report.html",
+        "rollouts.jsonl",
+        "rollouts.rules.json",
+    }
 
 
 def test_rewards_that_trl_standardises_apart_are_monitored_as_it_trains_on_them(make):

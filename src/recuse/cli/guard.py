@@ -1,7 +1,8 @@
 """`recuse check-reward`, `monitor` and `audit`."""
 
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,14 +19,16 @@ Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a re
 Cases = Annotated[Path | None, typer.Option(metavar="TABLE", help="Real cases to verify citations against.")]
 
 
-def _settings(profile: str | None, assignments: list[str] | None) -> tuple["Settings", Path]:
+def _settings(
+    profile: str | None, assignments: list[str] | None, beneath: dict[str, Any] | None = None
+) -> tuple["Settings", Path]:
     """The profile, and the folder that its paths start from. Outside a workspace, the profiles are recuse's own."""
-    from recuse.profiles import DEFAULT, load_settings, parse_overrides
+    from recuse.profiles import DEFAULT, load_settings, merge, parse_overrides
     from recuse.workspace import Workspace, template
 
     workspace = Workspace.around()
     configs, root = (workspace.configs, workspace.root) if workspace else (template() / "configs", Path.cwd())
-    return load_settings(configs, profile or DEFAULT, parse_overrides(assignments or [])), root
+    return load_settings(configs, profile or DEFAULT, merge(beneath or {}, parse_overrides(assignments or []))), root
 
 
 def _problems(settings: "Settings", root: Path) -> list["Problem"]:
@@ -81,7 +84,9 @@ def monitor(
         from recuse.cli.guard_text import describe_monitoring
         from recuse.diagnostics import api
 
-        settings, _ = _settings(profile, assignments)
+        if own := None if profile else api.own_rules(rollouts):
+            logging.getLogger(__name__).info("Applying the rules in %s.", api.rules_path(rollouts))
+        settings, _ = _settings(profile, assignments, {"monitor": own.model_dump()} if own else None)
         found = api.monitor(rollouts, settings.monitor, reward=settings.reward if profile else None, cases=cases)
         result.data, result.text = found.model_dump(mode="json") if as_json else {}, describe_monitoring(found)
         result.exit_status = Halted.exit_status if found.halt else 0

@@ -10,6 +10,7 @@ from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import Monitor, StepReport
 from recuse.diagnostics.rollouts import Rollouts, read_lines
 from recuse.errors import BadInput
+from recuse.files import read_record
 from recuse.records import Breach, Value
 
 # Surface features and citations are read from this many completions, and from a thinning sample of the rest.
@@ -23,6 +24,15 @@ class Monitoring(Value):
     not_independent: dict[str, str]
 
 
+def rules_path(rollouts: Path) -> Path:
+    """Where `HaltCallback` keeps the settings that it watched them under."""
+    return rollouts.parent / f"{rollouts.stem}.rules.json"
+
+
+def own_rules(rollouts: Path) -> MonitorSettings | None:
+    return read_record(path, MonitorSettings) if (path := rules_path(rollouts)).is_file() else None
+
+
 def monitor(
     rollouts: str | Path,
     settings: MonitorSettings | None = None,
@@ -31,7 +41,7 @@ def monitor(
     cases: str | Path | None = None,
 ) -> Monitoring:
     """Every step of a run, and where it would first have been halted. `reward` says what it was trained on."""
-    watch = Monitor(settings or MonitorSettings())
+    watch = Monitor(settings or own_rules(Path(rollouts)) or MonitorSettings())
     measured = MEASURED if watch.settings.max_citation_failures is None else None
     columns = Rollouts.of(read_lines(Path(rollouts)), watch.answers, measured, open_cases(cases) if cases else None)
     steps = watch.observe_columns(columns)

@@ -70,6 +70,8 @@ class HaltCallback(TrainerCallback):
             self._ledger.rewind(state.global_step, self._override)
         ranks.wait_for_all()
         self._monitor, self.steps = self._ledger.replay(state.max_steps)
+        if ranks.is_first():
+            self._ledger.record_rules(self._monitor.settings)
 
     def _watch(self, inputs: list[dict[str, Any]], prompts: Any, completions: Any, ids: list[list[int]]) -> Any:
         trainer = self._trainer

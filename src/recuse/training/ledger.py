@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from recuse.config.guard import MonitorSettings
+from recuse.diagnostics.api import rules_path
 from recuse.diagnostics.independence import not_independent
 from recuse.diagnostics.monitor import Monitor, StepReport
 from recuse.diagnostics.report import Report
@@ -17,6 +19,8 @@ from recuse.errors import Halted
 from recuse.files import read_record, write_record, write_text
 from recuse.records import Breach, Halt, ScoredGroup
 from recuse.training.history import Checkpoints, rewind_log
+
+logger = logging.getLogger(__name__)
 
 
 class Ledger:
@@ -28,21 +32,29 @@ class Ledger:
 
     def refuse_if_halted(self, override: str | None) -> None:
         if self.halt.exists() and not (override or "").strip():
-            raise Halted(f'{self.explain()}\nTo train in this folder again, give HaltCallback override="REASON".')
+            raise Halted(self.explain())
 
     def rewind(self, step: int, override: str | None) -> None:
         """Forget what came after `step`. An overridden halt is kept, with its rollouts and the reason."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        remembered = step
         if self.halt.exists():
             halt = read_record(self.halt, Halt)
             cleared = {"cleared_at": datetime.now(UTC), "cleared_by": getpass.getuser(), "cleared_because": override}
             archive = self.folder / f"halted-{halt.created_at:%Y%m%dT%H%M%S%f}"
             write_record(archive / self.halt.name, halt.model_copy(update=cleared))
-            for path in filter(Path.exists, (self.rollouts, self.report)):
+            for path in filter(Path.exists, (self.rollouts, rules_path(self.rollouts), self.report)):
                 shutil.copy(path, archive)
             self.halt.unlink()
-            step = step if step < halt.step else 0  # the steps that led to the halt would only repeat it
-        rewind_log(self.rollouts, step, lambda line: json.loads(line)["step"])
+            if (halt.last_healthy_step or 0) < step < halt.step:
+                logger.warning(
+                    "Step %d is after the last healthy checkpoint, so the run will probably halt again. %s",
+                    step,
+                    _way_back(halt),
+                )
+            else:
+                remembered = 0  # those steps were under a reward that may have been mended
+        rewind_log(self.rollouts, remembered, lambda line: json.loads(line)["step"])
         for saved in self._kept.steps():
             if saved > step:
                 shutil.rmtree(self._kept.path(saved))
@@ -50,6 +62,9 @@ class Ledger:
     def replay(self, total_steps: int) -> tuple[Monitor, list[StepReport]]:
         monitor = Monitor(self._settings, total_steps)
         return monitor, monitor.observe_columns(Rollouts.of(self._lines(), monitor.answers))
+
+    def record_rules(self, settings: MonitorSettings) -> None:
+        write_record(rules_path(self.rollouts), settings)
 
     def append(self, groups: Sequence[ScoredGroup]) -> None:
         with self.rollouts.open("a", encoding="utf-8") as file:
@@ -86,10 +101,17 @@ class Ledger:
     def explain(self) -> str:
         halt = read_record(self.halt, Halt)
         healthy = halt.checkpoint or "the model that training started from"
-        return f"Halted: {halt.explanation}.\nThe last healthy checkpoint is {healthy}. See {self.report}."
+        return (
+            f"Halted: {halt.explanation}.\nThe last healthy checkpoint is {healthy}. See {self.report}.\n"
+            f'To train in this folder again, fix the cause and give HaltCallback override="REASON". {_way_back(halt)}'
+        )
 
     def _lines(self) -> Iterable[Line]:
         return read_lines(self.rollouts) if self.rollouts.stat().st_size else ()
+
+
+def _way_back(halt: Halt) -> str:
+    return f"Call train(resume_from_checkpoint={halt.checkpoint or False!r})."
 
 
 def _link(source: str, destination: str) -> None:
