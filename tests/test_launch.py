@@ -1,15 +1,39 @@
 import json
+import os
+import subprocess
+import sys
 from base64 import urlsafe_b64decode
 
+import psutil
 import pytest
 import torch
-from support import settings
+from support import problem, settings
 from transformers import Qwen3Config
 
 from recuse.errors import BadInput
 from recuse.training import preflight
 from recuse.training.grpo import vllm_options
+from recuse.training.job import Job
 from recuse.training.launch import launch_command
+
+IDLE_WORKER = """
+import sys, time, types
+from recuse.training import worker
+
+def train(job):
+    print("training", flush=True)
+    time.sleep(60)
+    print("still training")
+
+sys.modules["recuse.training.grpo"] = types.SimpleNamespace(train=train)
+worker.main()
+"""
+LAUNCHER = """
+import pathlib, sys
+from recuse.training.launch import Job, run_job
+
+list(run_job(Job(pathlib.Path(sys.argv[1])), "idle"))
+"""
 
 H200 = 150e9
 
@@ -75,3 +99,15 @@ def test_the_tracking_servers_password_is_not_passed_to_other_nodes(monkeypatch)
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "a secret")
     launch = settings("launch.zero_stage=2", "launch.processes=2", "launch.hostfile=nodes").launch
     assert launch_command(launch)[1] == {"MLFLOW_TRACKING_PASSWORD": ""}
+
+
+def test_a_worker_ends_when_the_run_that_started_it_is_killed(tmp_path, monkeypatch):
+    job = Job.create(tmp_path / "job", settings(), [problem(0)])
+    (tmp_path / "idle.py").write_text(IDLE_WORKER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with psutil.Popen([sys.executable, "-c", LAUNCHER, job.folder], stderr=subprocess.PIPE) as launcher:
+        try:
+            assert launcher.stderr.readline() == b"training\n"
+        finally:
+            launcher.kill()
+        assert launcher.stderr.read() == b""  # which returns when the worker has gone

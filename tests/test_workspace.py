@@ -182,3 +182,14 @@ def test_a_workspace_that_was_copied_keeps_mlflows_files_in_its_own_folder(track
     tracker = Tracker(copy)
     for each in (run, tracker.start("later")):
         assert tracker.client.get_run(each.id).info.artifact_uri.startswith(str(copy.state))
+
+
+def test_status_names_unfinished_trainings_and_the_last_failure(workspace):
+    (saved := workspace.jobs / "key/checkpoint-12").mkdir(parents=True)
+    (saved / "weights").write_bytes(bytes(3_000_000))
+    Outputs(workspace).update_note(status="failed", message="Row 7 has no answer.")
+    said = invoke("status").stdout
+    assert f"{saved.parent} holds an unfinished training, saved at step 12, in 3 MB." in said
+    assert "The last run failed: Row 7 has no answer." in said
+    Outputs(workspace).update_note(status="halted")
+    assert json.loads(invoke("status", "--json").stdout)["failure"] is None

@@ -53,6 +53,10 @@ class Workspace:
         return self.state / "halted"
 
     @property
+    def jobs(self) -> Path:
+        return self.state / "checkpoints"
+
+    @property
     def configs(self) -> Path:
         return self.root / "configs"
 

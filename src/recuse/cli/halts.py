@@ -12,13 +12,17 @@ app = typer.Typer(help="Clear a halt.", no_args_is_help=True)
 
 
 def status(as_json: Json = False) -> None:
-    """Show the halts that stand, and each profile's published board."""
+    """Show the halts that stand, each profile's published board, and what was left unfinished."""
     with command(as_json) as result:
+        from recuse.stages.outputs import Outputs
         from recuse.store.database import open_database
         from recuse.store.halts import Halts
+        from recuse.training.unfinished import unfinished
         from recuse.workspace import Workspace
 
-        state = Workspace.find().state
+        workspace = Workspace.find()
+        state, note, left = workspace.state, Outputs(workspace).read_note(), unfinished(workspace.jobs)
+        failure = note.message if note.status == "failed" else None
         halts = Halts(open_database(state))
         standing, cleared = halts.standing(), halts.cleared()
         pages = {page.parents[1].name: str(page) for page in sorted(state.glob("published/*/latest/index.html"))}
@@ -26,6 +30,8 @@ def status(as_json: Json = False) -> None:
             "halts": [halt.model_dump(mode="json") for halt in standing],
             "cleared": [halt.model_dump(mode="json") for halt in cleared],
             "published": pages,
+            "unfinished": [each.model_dump(mode="json") for each in left],
+            "failure": failure,
         }
         kept = {h: f"\n  Last healthy checkpoint: {h.checkpoint}" * bool(h.checkpoint) for h in standing + cleared}
         lines = [
@@ -37,7 +43,8 @@ def status(as_json: Json = False) -> None:
             f"{h.profile}: a {h.trigger} halt was cleared by {h.cleared_by}: {h.cleared_because}{kept[h]}"
             for h in cleared
         ]
-        result.text = "\n".join([*lines, *(f"{profile} published {page}" for profile, page in pages.items())])
+        lines += [f"{profile} published {page}" for profile, page in pages.items()]
+        result.text = "\n".join([*lines, *map(str, left), *[f"The last run failed: {failure}"] * bool(failure)])
 
 
 @app.command()

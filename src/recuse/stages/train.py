@@ -23,6 +23,7 @@ from recuse.store.halts import Halts
 from recuse.training.job import Job, Step
 from recuse.training.judges import check_signal, checked, open_reward
 from recuse.training.launch import run_job
+from recuse.training.unfinished import unfinished
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +45,9 @@ def run(stage: Stage) -> None:
     _check_reward(stage, problems)
     rows, files = outputs.train_rows.read_text(encoding="utf-8"), training_files(settings, stage.workspace)
     key = digest(inputs, rows, code_hash("train"), local_models([settings.model.name]), files)[:16]
-    folder, start = stage.workspace.state / "checkpoints" / key, start_adapter(settings, stage.workspace)
+    folder, start = stage.workspace.jobs / key, start_adapter(settings, stage.workspace)
+    for other in (other for other in unfinished(stage.workspace.jobs) if other.folder != folder):
+        logger.warning("%s It had other settings, data or code. Delete it unless you will go back to those.", other)
     job = Job.create(folder, settings, problems, stage.workspace.root, start)
     _write_outputs(stage, job, _follow(stage, job), halts)
     stage.run.attach(outputs.training, outputs.rollouts, outputs.adapter)

@@ -34,6 +34,7 @@ class Job:
         self.bad_input = folder / "bad-input.txt"
         self.failure = folder / "failure.txt"
         self.worker_lock = folder / "worker.lock"
+        self.launcher_lock = folder / "launcher.lock"
 
     @classmethod
     def create(

@@ -60,7 +60,7 @@ def run_job(job: Job, module: str = WORKER) -> Iterator[Step]:
         logger.info("Resuming from the checkpoint at step %d.", saved)
     command, variables = launch_command(job.settings.launch, module)
     offset, is_running = 0, True
-    with child_process([*command, str(job.folder)], variables) as workers:
+    with FileLock(job.launcher_lock), child_process([*command, str(job.folder)], variables) as workers:
         while is_running:
             time.sleep(0.2)
             is_running = workers.poll() is None
@@ -80,6 +80,6 @@ def _wait_for_orphan(job: Job) -> None:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        logger.warning("A killed run's %s process is still training. Waiting for it to end or be stopped.", WORKER)
+        logger.warning("A killed run's %s process has not ended yet. Waiting for it.", WORKER)
         lock.acquire()
     lock.release()
