@@ -7,6 +7,8 @@ from support import ROOT, commit, invoke, program
 from recuse.data.catalog import Catalog
 from recuse.data.datasets import load_problems
 from recuse.errors import BadInput, RecuseError
+from recuse.stages import endings
+from recuse.stages.outputs import Outputs
 from recuse.versioning import data_hash, push
 from recuse.workspace import Workspace
 
@@ -132,3 +134,21 @@ def test_unknown_datasets_tasks_and_broken_rows_are_named(workspace):
         (workspace.data / "mine.jsonl").write_text(row.replace("}", f", {field}}}"))
         with pytest.raises(BadInput, match=f"row 1.*{message}"):
             load_problems(workspace.data, [], [])
+
+
+def test_a_source_that_has_moved_is_named_until_its_path_is_corrected(workspace, tmp_path):
+    (table := tmp_path / "leases.csv").write_text("question,answer\nIs rent due?,Yes\nIs it void?,No\n")
+    Catalog(workspace).add("leases", "table", table, [])
+    table.rename(tmp_path / "leases 2.csv").write_text("question,answer\nIs rent late?,Yes\nIs it void?,No\n")
+    Outputs(workspace).update_note(status="unchanged")
+
+    def reports():
+        checks = json.loads(invoke("doctor", "--json").stdout)["checks"]
+        return endings.of_pipeline(workspace).message, next(c["detail"] for c in checks if c["name"] == "sources")
+
+    assert ["leases.csv is not on this machine" in report for report in reports()] == [True, True]
+    sources = workspace.root / "sources.yaml"
+    sources.write_text(sources.read_text().replace("leases.csv", "leases 2.csv"))
+    Catalog(workspace).sync()
+    assert "Is rent late?" in (workspace.data / "leases.jsonl").read_text()
+    assert ["leases" in report for report in reports()] == [False, False]

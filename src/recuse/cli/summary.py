@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recuse.cli.guard_text import describe_scores
 from recuse.cli.output import Result
+from recuse.data.catalog import Catalog
 from recuse.files import read_record
 from recuse.ranking.board import Board
 from recuse.ranking.text import ranking_text
@@ -33,7 +34,7 @@ def summarise(workspace: Workspace, result: Result) -> None:
         "published": str(note.published) if note.published else None,
         "promotion": note.promotion.model_dump(mode="json") if note.promotion else None,
     }
-    blocks = [note.message or HEADLINES[note.status]]
+    blocks = ["\n".join([note.message or HEADLINES[note.status], *Catalog(workspace).absent()])]
     if note.audit:
         is_earlier = note.halt and note.adapter_step == note.halt.last_healthy_step
         blocks.append(

@@ -125,6 +125,13 @@ class Catalog:
         with self.workspace.lock():
             self._update(self.sources(), {}, refresh=True)
 
+    def absent(self) -> list[str]:
+        """A sentence for each source that cannot be looked at for changes."""
+        return [_absence(name, source) for name, source in self.sources().items() if self._is_absent(source)]
+
+    def _is_absent(self, source: Source) -> bool:
+        return bool(source.path) and not self._location(source).exists()
+
     def _update(self, sources: dict[str, Source], changes: dict[str, Dataset | None], *, refresh: bool = False) -> None:
         """Everything is read before anything is written. A change of `None` removes a dataset."""
         versioning.restore_data(self.workspace)
@@ -135,13 +142,13 @@ class Catalog:
         # A removal must work while other datasets are missing, since it is the way out of that.
         for name, source in ({} if None in changes.values() else sources).items():
             is_missing = name not in present and name not in changes
-            if source.path and not self._location(source).exists():
+            if self._is_absent(source):
                 if is_missing:
                     raise BadInput(
                         f"The dataset {name} is in no DVC cache or remote, and its source {source.path} is "
                         f"missing. Restore either, or run `recuse data remove {name}`."
                     )
-                logger.warning("%s is not on this machine, so %s stays as versioned.", source.path, name)
+                logger.warning("%s", _absence(name, source))
                 stored = read_problems(dataset_path(self.workspace.data, name))
                 if any(problem.providers != source.providers for problem in stored):
                     changes[name] = Dataset(source.restrict(stored), load_responses(self.workspace.data, stored))
@@ -186,6 +193,10 @@ class Catalog:
             files = [file for folder in folders for file in sorted(folder.glob("*.t[sx][vt]"))]
         hashes = [(Path(os.path.relpath(file, location)).as_posix(), file_hash(file)) for file in files]
         return source.model_copy(update={"fingerprint": digest(source.model_dump(exclude={"fingerprint"}), hashes)})
+
+
+def _absence(name: str, source: Source) -> str:
+    return f"{source.path} is not on this machine, so {name} stays as versioned."
 
 
 def _permitted(named: Sequence[str], earlier: tuple[str, ...] | None) -> tuple[str, ...] | None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from recuse.data.catalog import Catalog
 from recuse.doctor import machine, servers
-from recuse.doctor.checks import Check, failed, ok
+from recuse.doctor.checks import Check, attempt, failed, ok, warning
 from recuse.errors import RecuseError
 from recuse.judging.court import Court
 
@@ -17,6 +18,8 @@ def examine(court: Court, live_cap_usd: float | None = None) -> Iterator[Check]:
     yield from machine.keys(settings)
     yield from machine.devices(settings)
     yield from machine.disk(workspace)
+    if workspace:
+        yield attempt("sources", lambda: _sources(Catalog(workspace)), "Mend sources.yaml.")
     yield from servers.servers(settings, workspace)
     try:
         yield from servers.remotes(workspace) if workspace else ()
@@ -28,3 +31,9 @@ def examine(court: Court, live_cap_usd: float | None = None) -> Iterator[Check]:
         root = workspace.root if workspace else Path.cwd()
         yield live.training(settings, root, workspace.state if workspace else root)
         yield from live.verdicts(settings, root, live_cap_usd)
+
+
+def _sources(catalog: Catalog) -> Check | str:
+    if absent := catalog.absent():
+        return warning("sources", " ".join(absent), "If a source has moved, correct its path in sources.yaml.")
+    return "none is missing"

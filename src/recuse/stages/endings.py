@@ -2,9 +2,10 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from recuse.data.catalog import Catalog
 from recuse.records import Halt
 from recuse.stages.outputs import Outputs, RunNote
 from recuse.store.database import open_database
@@ -66,7 +67,8 @@ def held(workspace: Workspace, profile: str) -> Ending | None:
 
 
 def of_pipeline(workspace: Workspace) -> Ending:
-    return of_pass(Outputs(workspace).read_note())
+    ending = of_pass(Outputs(workspace).read_note())
+    return replace(ending, message="\n".join([ending.message, *Catalog(workspace).absent()]))
 
 
 def of_pass(note: RunNote) -> Ending:
