@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import re
 import zipfile
 
 import pytest
@@ -126,6 +127,28 @@ def test_the_preference_dataset_follows_the_blind_majority(site, tmp_path):
     assert "The rent is $4,000." in rows["p0"]["prompt"][1]["content"]
     assert run("export", "pairs.jsonl", "--mode", "assisted")["rows"] == 3
     assert ".xlsx" in run("export", "pairs.pdf", status=2)["error"]
+
+
+@pytest.mark.parametrize("name", ["votes.csv", "votes.xlsx"])
+def test_an_export_with_the_judge_gives_agree_the_studys_figures(site, name):
+    stock(site, *map(matchup, range(4)))
+    blind(site, "One", "aaab")
+    blind(site, "Two", "aabb")
+    assert run("export", name, "--mode", "blind", "--with-judge")["rows"] == 12
+    judge = verdict_on(matchup()).judge
+    (found,) = json.loads(invoke("agree", name, "--judge", judge, "--json").stdout)["judges"]
+    assert found["added"]["raw_agreement"]["after"] == pytest.approx((1 / 3 + 1 / 3 + 1 / 3 + 1) / 4)
+    assert found["substituted"]["raw_agreement"]["after"] == pytest.approx(3 / 8)
+    assert "only lawyers' choices" in run("export", "pairs.jsonl", "--with-judge", status=2)["error"]
+
+
+def test_the_study_page_marks_ratings_that_the_prior_sets(site):
+    stock(site, *map(matchup, range(2)))  # the judge says b throughout
+    blind(site, "One", "ab")
+    page = join(site, "Organiser", study=True).read("/study/figures")
+    assert "<b>1000</b>" in page
+    assert re.search(r"<b>\d+\*</b>", page)
+    assert "so the prior sets the gap" in page
 
 
 def test_the_commands_add_change_list_and_revoke_reviewers(site):

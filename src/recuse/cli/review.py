@@ -186,6 +186,9 @@ def list_reviewers(as_json: Json = False) -> None:
 def export(
     file: Annotated[Path, typer.Argument(help="A spreadsheet (.xlsx, .csv), or a TRL preference dataset (.jsonl).")],
     mode: Annotated[Mode | None, typer.Option(help="Only reviews of this mode.")] = None,
+    with_judge: Annotated[
+        bool, typer.Option("--with-judge", help="Add the judges' votes, for `agree --judge`.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write the reviews to a file."""
@@ -194,7 +197,7 @@ def export(
 
         if (kind := file.suffix.lower().lstrip(".")) not in FORMATS:
             raise BadInput(f"{file}: the name must end in .xlsx, .csv or .jsonl.")
-        content, rows = exported(find_site(), kind, mode)
+        content, rows = exported(find_site(), kind, mode, with_judge=with_judge)
         file.write_bytes(content)
         result.data, result.text = {"file": str(file), "rows": rows}, f"Wrote {rows:,} rows to {file}."
         if kind == "jsonl":

@@ -25,17 +25,21 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF0
 _WIDE = ("reasons", "subject", "note", "task")
 
 
-def exported(site: Site, kind: str, mode: Mode | None = None) -> tuple[bytes, int]:
+def exported(site: Site, kind: str, mode: Mode | None = None, *, with_judge: bool = False) -> tuple[bytes, int]:
     """The file, and the number of its rows."""
     saves = [r for r in read_reviews(site.database, replaced=True) if mode in (None, r.mode)]
     reviews = [reviewed for reviewed in saves if not reviewed.replaced]
     if not reviews:
         raise BadInput(f"There are no {f'{mode} ' if mode else ''}reviews to export.")
     if kind == "jsonl":
+        if with_judge:
+            raise BadInput("A preference dataset holds only lawyers' choices. Use --with-judge with .xlsx or .csv.")
         lines = io.BytesIO()  # each holds its task's documents, so they are kept only once
         lines.writelines(f"{json.dumps(row)}\n".encode() for row in _preferences(site, reviews))
         return lines.getvalue(), lines.getvalue().count(b"\n")
     rows = [_row(reviewed) for reviewed in reviews]
+    if with_judge:
+        rows += map(_judges_row, {(r.matchup, r.mode, r.verdict.judge): r for r in reviews}.values())
     if kind == "csv":
         return _csv(rows), len(rows)
     # Only the first sheet has a `winner`, so that `recuse rank` finds one table of votes.
@@ -92,6 +96,14 @@ def _row(reviewed: Reviewed, choice: str = "winner") -> Row:
         "revision": reviewed.review.revision,
         "saved_at": reviewed.review.saved_at.isoformat(timespec="seconds"),
     }
+
+
+def _judges_row(reviewed: Reviewed) -> Row:
+    """The verdict that a review is held against, as one more rater's vote."""
+    verdict, row = reviewed.verdict, _row(reviewed)
+    shared = ("task", "mode", "judge_name", "judge_revision", "random_sample", "practice_area")
+    own = {"model_a": verdict.model_a, "model_b": verdict.model_b, "rater": verdict.judge, "winner": verdict.outcome}
+    return {name: row[name] if name in shared else None for name in row} | own | {"reasons": verdict.reasons}
 
 
 def _corrections(reviewed: Reviewed) -> Iterator[Row]:
