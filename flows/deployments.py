@@ -1,16 +1,18 @@
 """The deployments of `recuse serve`: each flow for each profile, on that profile's schedule."""
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from prefect import get_client
+import httpx
+from prefect import State, get_client
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.logging.handlers import APILogHandler
 from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
-from prefect.states import Crashed
+from prefect.states import Cancelled, Crashed
 
 from flows.audit import audit
 from flows.pipeline import pipeline
@@ -30,6 +32,7 @@ class Deployments:
     def __init__(self, profiles: dict[str, OperationsSettings]) -> None:
         self._runner = Runner(name="recuse", limit=None)
         self._deployments = []
+        self._owns_server = False
         self.schedules: dict[str, str] = {}
         for profile, operations in profiles.items():
             recipients.remember(Workspace.find(), profile, operations)
@@ -51,8 +54,8 @@ class Deployments:
                 self.schedules[f"{flow.name}/{profile}"] = described if when else "on request"
 
     def register(self, *, owns_server: bool) -> None:
-        if owns_server:
-            _tidy_after_a_kill()
+        self._owns_server = owns_server
+        self._tidy(Crashed(message="recuse serve was killed."))
         for deployment in self._deployments:
             self._runner.add_deployment(deployment)
 
@@ -62,20 +65,23 @@ class Deployments:
             asyncio.run(self._runner.start())
         finally:
             APILogHandler().flush()  # while the server is there
+            with suppress(httpx.TransportError):  # its death is one reason to stop
+                self._tidy(Cancelled(message="recuse serve was stopped."))
+
+    def _tidy(self, state: State[Any]) -> None:
+        """Ends the runs that a runner left open, and pauses its schedules. On a shared server they may be another's."""
+        if not self._owns_server:
+            return
+        ours = DeploymentFilter.model_validate({"tags": {"all_": [TAG]}})
+        unended = FlowRunFilter.model_validate({"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}})
+        with get_client(sync_client=True) as client:
+            for run in client.read_flow_runs(deployment_filter=ours, flow_run_filter=unended):
+                client.set_flow_run_state(run.id, state, force=True)
+            for deployment in client.read_deployments(deployment_filter=ours):
+                client.pause_deployment(deployment.id)
 
 
 def _schedules(when: int | str | None, zone: str) -> list[Schedule]:
     if when is None:
         return []
     return [Interval(timedelta(seconds=when)) if isinstance(when, int) else Cron(when, timezone=zone)]
-
-
-def _tidy_after_a_kill() -> None:
-    """A runner that was killed left its runs open, and schedules that nothing may serve now."""
-    ours = DeploymentFilter.model_validate({"tags": {"all_": [TAG]}})
-    unended = FlowRunFilter.model_validate({"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}})
-    with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(deployment_filter=ours, flow_run_filter=unended):
-            client.set_flow_run_state(run.id, Crashed(message="recuse serve was killed."), force=True)
-        for deployment in client.read_deployments(deployment_filter=ours):
-            client.pause_deployment(deployment.id)

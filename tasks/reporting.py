@@ -12,11 +12,13 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.blocks.core import Block
 from prefect.client.schemas import FlowRun
 from prefect.events import emit_event
+from prefect.exceptions import CancelledRun, FailedRun
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Completed, Failed
 from prefect.utilities.urls import url_for
 
 from recuse.config.operations import OperationsSettings
+from recuse.errors import RecuseError
 from recuse.profiles import DEFAULT, load_settings
 from recuse.stages import recipients
 from recuse.stages.endings import Ending
@@ -27,6 +29,18 @@ logger = logging.getLogger("recuse")
 
 _STATES = {"Halted": Failed, "Flagged": Failed, "Held": Cancelled}
 _SEE_THE_PAGE = "The run's page has the cause."
+
+
+def _without_needless_traceback(record: logging.LogRecord) -> bool:
+    """Prefect logs one for every error. recuse's own name their cause, and a halted or held run is no fault."""
+    error = record.exc_info and record.exc_info[1]
+    if isinstance(error, RecuseError | KeyboardInterrupt):
+        record.exc_info = None
+    return not isinstance(error, FailedRun | CancelledRun)
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_without_needless_traceback)
 
 
 def is_deployed() -> bool:

@@ -212,6 +212,12 @@ def test_a_second_server_and_a_port_in_use_are_refused(served, leases, workspace
     assert (refused.exit_code, "--prefect-port" in json.loads(refused.stdout)["error"]) == (2, True)
 
 
+def test_halted_and_held_runs_print_no_traceback(served, leases):
+    log = (leases.root.parent / "serve.log").read_text()
+    assert ("in state Halted" in log, "in state Held" in log) == (True, True)
+    assert ("Traceback (most" in log, "unexpected exception" in log) == (False, False)
+
+
 def test_it_stops_cleanly_and_the_key_is_in_no_file(served, leases):
     processes = served.process.children(recursive=True)
     assert (served.stop(), served.process.stdout.read()) == (0, b"")
