@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -169,3 +170,9 @@ def test_files_in_which_no_answer_can_be_read_are_refused(tmp_path):
     path = write_rows(tmp_path / "rows.jsonl", ["Answer: I'm not sure.", "Verdict = B"], ["A", "B"])
     with pytest.raises(BadInput, match="gives an answer that can be read"):
         recuse.audit(path, path)
+
+
+def test_the_interval_of_a_mean_of_shares_stays_within_zero_and_one():
+    for one, other in product(range(1, 30), repeat=2):
+        assert mean_of_shares([(0, one), (0, other)])[1] >= 0
+        assert mean_of_shares([(one, one), (other, other)])[2] <= 1

@@ -40,5 +40,5 @@ def mean_of_shares(counts: list[tuple[int, int]]) -> tuple[float, float, float]:
     bounds = [wilson(*count) for count in counts]
     below = math.hypot(*(share - low for share, (low, _) in zip(shares, bounds, strict=True)))
     above = math.hypot(*(high - share for share, (_, high) in zip(shares, bounds, strict=True)))
-    total = sum(shares)
-    return total / len(counts), (total - below) / len(counts), (total + above) / len(counts)
+    total, count = sum(shares), len(counts)
+    return total / count, max(0.0, (total - below) / count), min(1.0, (total + above) / count)
