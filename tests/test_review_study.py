@@ -142,6 +142,16 @@ def test_an_export_with_the_judge_gives_agree_the_studys_figures(site, name):
     assert "only lawyers' choices" in run("export", "pairs.jsonl", "--with-judge", status=2)["error"]
 
 
+def test_an_export_keeps_reviews_of_different_texts_under_one_name_apart(site):
+    stock(site, first := matchup(0), matchup(0, a="A later checkpoint's summary."))
+    choices = {verdict_on(first).matchup: "a"}
+    for name in ("One", "Two"):
+        review_all(site, name, lambda a: {"outcome": as_shown(a, choices.get(a.matchup, "b"))}, mode="blind")
+    run("export", "votes.csv")
+    found = json.loads(invoke("agree", "votes.csv", "--json").stdout)
+    assert (found["matchups"], found["raw_agreement"], found["pools"]) == (2, 1, [])
+
+
 def test_the_study_page_marks_ratings_that_the_prior_sets(site):
     stock(site, *map(matchup, range(2)))  # the judge says b throughout
     blind(site, "One", "ab")

@@ -23,6 +23,7 @@ RATER_HEADINGS = ("rater", "judge", "worker", "annotator", "voter", "reviewer")
 HEADINGS = (
     *REQUIRED, *TASK_HEADINGS, *RATER_HEADINGS,
     "rater_version", "judge_version", "axis", "cause", "margin", "length_a", "length_b", "flipped", "mode",
+    "texts_hash",
 )  # fmt: skip
 
 _NO_VOTE = -1
@@ -61,6 +62,7 @@ def to_votes(source: str, rows: Sequence[int], columns: Mapping[str, Cells]) -> 
         Names(models, tasks, raters, versions, axes, causes),
         row=np.array(rows, dtype=np.intp),
         task=task, a=a, b=b, winner=table.winners(models, a, b), rater=rater, version=version, axis=axis, cause=cause,
+        texts=_code(table.cells("texts_hash"))[0],
         margin=table.parsed("margin", _margin, math.nan),
         length_a=table.parsed("length_a", count, math.nan),
         length_b=table.parsed("length_b", count, math.nan),

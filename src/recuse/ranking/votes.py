@@ -44,6 +44,8 @@ class Votes:
     version: Indices
     axis: Indices
     cause: Indices
+    texts: Indices
+    """Tells apart the responses that two models gave to one task at different times."""
     margin: Floats
     length_a: Floats
     length_b: Floats
@@ -91,8 +93,8 @@ class Votes:
 
     @property
     def matchup(self) -> Indices:
-        """Numbers each task and pair, from 0."""
-        return numbered(self.task, self.pair)[0]
+        """Numbers each task, pair and pair of texts, from 0."""
+        return numbered(self.task * (self.texts.max(initial=0) + 1) + self.texts, self.pair)[0]
 
     @property
     def sitting(self) -> Indices:

@@ -95,13 +95,14 @@ def _row(reviewed: Reviewed, choice: str = "winner") -> Row:
         "practice_area": reviewed.area,
         "revision": reviewed.review.revision,
         "saved_at": reviewed.review.saved_at.isoformat(timespec="seconds"),
+        "texts_hash": reviewed.matchup,
     }
 
 
 def _judges_row(reviewed: Reviewed) -> Row:
     """The verdict that a review is held against, as one more rater's vote."""
     verdict, row = reviewed.verdict, _row(reviewed)
-    shared = ("task", "mode", "judge_name", "judge_revision", "random_sample", "practice_area")
+    shared = ("task", "mode", "judge_name", "judge_revision", "random_sample", "practice_area", "texts_hash")
     own = {"model_a": verdict.model_a, "model_b": verdict.model_b, "rater": verdict.judge, "winner": verdict.outcome}
     return {name: row[name] if name in shared else None for name in row} | own | {"reasons": verdict.reasons}
 
