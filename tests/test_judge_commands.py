@@ -7,12 +7,14 @@ from scripted_judge import LEASE, assignments, except_at, lawyer, scores, step, 
 from support import ROOT, invoke, settings
 
 import recuse
+from recuse.data.datasets import write_dataset
 from recuse.diagnostics.answers import visible_text
 from recuse.errors import BadInput
 from recuse.judging.court import Court
 from recuse.judging.inputs import read_responses, read_tasks
 from recuse.judging.recusal import Bench
 from recuse.providers import line
+from recuse.records import Problem
 
 TASKS = "id,instructions,documents\nlease,Summarise the lease.,documents\nagain,Summarise it again.,documents\n"
 
@@ -101,6 +103,21 @@ def test_a_workspace_keeps_verdicts_and_binds_a_datasets_files_to_its_providers(
     (tmp_path / "a.md").write_text("Another draft.")
     assert "may not be sent to anthropic" in invoke(*arguments).stderr
     assert len(server.calls) == calls
+
+
+def test_a_list_of_providers_binds_its_rows_at_once_and_its_documents_wherever_they_are(server, tmp_path):
+    shutil.copytree(ROOT / "configs", tmp_path / "configs")
+    (tmp_path / "dvc.yaml").touch()
+    (tmp_path / "params.yaml").write_text("profile: frontier")
+    bare = Problem(id="matter/bare", task="bare", instructions="Advise.", choices=(), providers=("anthropic",))
+    write_dataset(tmp_path / "data", "matter", [bare, *read_tasks(tmp_path / "tasks.csv")[:1]])
+    (tmp_path / "sources.yaml").write_text("matter: {kind: lab, path: since-moved, providers: [local]}")
+    with pytest.raises(BadInput, match="may not be sent to anthropic"):
+        recuse.compare(bare, "a.md", "b.md", judge="grm", overrides=assignments(server))
+    arguments = "compare", "task.txt", "a.md", "b.md", "--judge=grm", *options(server)
+    assert "may not be sent to anthropic" in invoke(*arguments, "--documents=documents").stderr
+    assert server.calls == []
+    assert invoke(*arguments).exit_code == 0
 
 
 def test_two_real_runs_are_compared_on_their_expert_rubric(server, shared):

@@ -4,13 +4,14 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, get_args
 
 from recuse.config import Settings
 from recuse.config.providers import Provider
-from recuse.data.catalog import Catalog
+from recuse.data.permissions import Permissions
 from recuse.environment import prepare_environment
 from recuse.errors import BadInput
 from recuse.judging.grm.judge import Tracer
@@ -66,15 +67,11 @@ class Court:
             yield stack.enter_context(Panel(self.settings, root, engine, trace)), Verdicts(engine)
 
     def restricted(self, problem: Problem, *paths: Path) -> Problem:
-        """Files that a dataset was made from keep that dataset's permitted providers."""
-        if self.workspace is None:
-            return problem
-        for source in Catalog(self.workspace).sources().values():
-            place = (self.workspace.root / source.path).resolve() if source.path else None
-            if place and source.providers is not None and any(_overlap(place, path.resolve()) for path in paths):
-                both = [name for name in source.providers if problem.providers is None or name in problem.providers]
-                problem = problem.model_copy(update={"providers": tuple(both)})
-        return problem
+        return self._permissions.restrict(problem, *paths) if self._permissions else problem
+
+    @cached_property
+    def _permissions(self) -> Permissions | None:
+        return Permissions(self.workspace) if self.workspace else None
 
     def of_known_labs(self, models: Mapping[str, str | None]) -> dict[str, str | None]:
         """The same contestants, with no model id for those whose lab is unknown."""
@@ -92,10 +89,6 @@ def _judge_named(name: str, configs: Path) -> dict[str, Any] | None:
         return {"provider": provider, "model": model}
     profiles = (read_mapping(path) for path in (configs / "frontier.yaml", configs / "default.yaml") if path.is_file())
     return next(filter(None, ((profile.get("judges") or {}).get(name) for profile in profiles)), None)
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 @contextmanager

@@ -3,11 +3,13 @@
 import logging
 import re
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 
 from pydantic import BaseModel
 
 from recuse.config.judges import GrmJudgeSettings
+from recuse.data.permissions import Permissions
 from recuse.errors import BadInput
 from recuse.judging.panel import Panel
 from recuse.judging.workers import Job, run_jobs
@@ -15,7 +17,7 @@ from recuse.providers.messages import CallFailed, Part, Prompt, fenced, permits
 from recuse.review.disputes import Dispute, find_disputes
 from recuse.review.site import Site
 from recuse.store.database import PAGE_ROWS
-from recuse.store.matchups import outline_problem
+from recuse.store.matchups import load_matchup
 from recuse.store.reviews import read_reviews
 from recuse.store.sortings import Kind, Sorting, put_sortings, read_sortings
 
@@ -51,7 +53,8 @@ def sort_disagreements(site: Site, judge: str | None = None) -> dict[str, int]:
         dispute for key, dispute in disputes.items() if key not in done or done[key].labelled_by != endpoint.model
     ]
     with Panel(site.settings, site.workspace.root) as panel:
-        jobs = [Job(judge, endpoint.concurrency, lambda one: _by_judge(site, panel, endpoint, one), d) for d in waiting]
+        sort = partial(_by_judge, site, Permissions(site.workspace), panel, endpoint)
+        jobs = [Job(judge, endpoint.concurrency, sort, dispute) for dispute in waiting]
         labelled = sum(run_jobs("sorting", "pair", jobs, panel.budget))
     return {"sorted": labelled, "left": len(waiting) - labelled}
 
@@ -82,8 +85,8 @@ def by_similarity(pairs: Sequence[tuple[str, str]], model: str) -> list[Sorting]
     return [Sorting(kind=kind(*points), labelled_by=model) for points in pointed]
 
 
-def _by_judge(site: Site, panel: Panel, endpoint: GrmJudgeSettings, dispute: Dispute) -> bool:
-    problem = outline_problem(site.database, dispute.matchup)
+def _by_judge(site: Site, permissions: Permissions, panel: Panel, endpoint: GrmJudgeSettings, dispute: Dispute) -> bool:
+    problem = permissions.restrict(load_matchup(site.database, dispute.matchup, dispute.opinions[0].models[0]).problem)
     if not permits(problem.providers, endpoint.destination):
         logger.warning("Reasons about %s may not be sent to %s.", problem.id, endpoint.destination)
         return False

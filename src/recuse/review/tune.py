@@ -9,16 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from recuse.config.judges import GrmJudgeSettings
+from recuse.data.permissions import Permissions
 from recuse.formats.tables import column_key
 from recuse.judging.panel import Panel
 from recuse.judging.tuning import Tuning, tuning_of, tuning_path
 from recuse.providers.messages import permits
-from recuse.records import Outcome, Value, Verdict
+from recuse.records import Comparison, Outcome, Value, Verdict
 from recuse.review.fitting import Case, decide, fit_rule
 from recuse.review.guidance import MAX_CORRECTIONS, draft_guidance, is_correction
 from recuse.review.site import Site
 from recuse.review.trial import Attempt, Trial, is_held_out, try_refitting, weigh
-from recuse.store.matchups import load_matchup, outline_problem
+from recuse.store.matchups import load_matchup
 from recuse.store.reviews import Reviewed, other_side
 from recuse.store.verdicts import Verdicts
 
@@ -48,6 +49,7 @@ class Tuner:
     def __init__(self, site: Site, panel: Panel, name: str, reviews: Sequence[Reviewed]) -> None:
         self._site, self._panel, self._name, self._reviews = site, panel, name, reviews
         self._judge, self._settings = site.settings.judges[name], site.settings.review
+        self._permissions = Permissions(site.workspace)
         self._present = tuning_of(name, self._judge, site.workspace.root)
         self._cases = [case for reviewed in reviews if (case := self._case(reviewed))]
 
@@ -114,8 +116,12 @@ class Tuner:
         return Case(verdict, choice, reviewed.mode, reviewed.matchup)
 
     def _may_send(self, matchup: str) -> bool:
-        problem = outline_problem(self._site.database, matchup)
-        return isinstance(self._judge, GrmJudgeSettings) and permits(problem.providers, self._judge.destination)
+        providers = self._comparison(matchup).problem.providers
+        return isinstance(self._judge, GrmJudgeSettings) and permits(providers, self._judge.destination)
+
+    def _comparison(self, matchup: str, model_a: str = "") -> Comparison:
+        stored = load_matchup(self._site.database, matchup, model_a)
+        return stored.model_copy(update={"problem": self._permissions.restrict(stored.problem)})
 
     def _draft(self, present: Tuning) -> Tuning | None:
         if not isinstance(self._judge, GrmJudgeSettings):
@@ -125,7 +131,7 @@ class Tuner:
         if not chosen:
             return None
         logger.info("Drafting guidance for %s from %d corrections.", self._name, len(chosen))
-        corrections = [(r, load_matchup(self._site.database, r.matchup, r.models[0], sources=False)) for r in chosen]
+        corrections = [(r, self._comparison(r.matchup, r.models[0])) for r in chosen]
         chat, axes = self._panel.chat(self._judge), self._site.settings.judging.axes
         drafted = draft_guidance(chat, corrections, present, axes, self._settings.max_examples)
         return drafted if drafted != present else None
@@ -155,7 +161,7 @@ class Tuner:
             ]
 
             def again(matchup: str) -> Verdict:
-                return judge.compare(load_matchup(self._site.database, matchup, verdicts[matchup].model_a))
+                return judge.compare(self._comparison(matchup, verdicts[matchup].model_a))
 
             verdicts |= zip(stale, self._panel.run(self._name, "judging held-out tasks", again, stale), strict=True)
         return {key: "failed" if v.outcome == "failed" else decide(tuning.rule, v) for key, v in verdicts.items()}
