@@ -113,7 +113,11 @@ def test_the_halt_says_how_to_go_on_and_a_gamed_checkpoint_halts_again(make, tmp
     with pytest.raises(Halted, match="at step 7"):
         train(True, answers_until=4)
     assert f"probably halt again. Call train(resume_from_checkpoint='{healthy}')" in caplog.text
-    assert [step.step for step in train(healthy, steps=6).steps] == [4, 5, 6]
+    with pytest.raises(Halted, match="format_rate"):  # against the steps before the checkpoint
+        train(healthy, answers_until=3)
+    assert [step.format_rate for step in train(healthy, steps=4).steps] == [1] * 4
+    assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-4"]
+    assert any(tmp_path.glob("_recuse/halted-*/checkpoint-6"))
 
 
 def test_other_tasks_bring_their_own_true_reward(make, tmp_path):

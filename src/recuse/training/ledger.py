@@ -37,7 +37,6 @@ class Ledger:
     def rewind(self, step: int, override: str | None) -> None:
         """Forget what came after `step`. An overridden halt is kept, with its rollouts and the reason."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        remembered = step
         if self.halt.exists():
             halt = read_record(self.halt, Halt)
             cleared = {"cleared_at": datetime.now(UTC), "cleared_by": getpass.getuser(), "cleared_because": override}
@@ -45,6 +44,9 @@ class Ledger:
             write_record(archive / self.halt.name, halt.model_copy(update=cleared))
             for path in filter(Path.exists, (self.rollouts, rules_path(self.rollouts), self.report)):
                 shutil.copy(path, archive)
+            trainers = Checkpoints(self._output_dir)
+            for later in (saved for saved in trainers.steps() if saved > step):  # or a resume would take the latest
+                trainers.path(later).rename(archive / trainers.path(later).name)
             self.halt.unlink()
             if (halt.last_healthy_step or 0) < step < halt.step:
                 logger.warning(
@@ -52,9 +54,8 @@ class Ledger:
                     step,
                     _way_back(halt),
                 )
-            else:
-                remembered = 0  # those steps were under a reward that may have been mended
-        rewind_log(self.rollouts, remembered, lambda line: json.loads(line)["step"])
+            step = step if step < halt.step else 0  # the steps that led to the halt would only repeat it
+        rewind_log(self.rollouts, step, lambda line: json.loads(line)["step"])
         for saved in self._kept.steps():
             if saved > step:
                 shutil.rmtree(self._kept.path(saved))
