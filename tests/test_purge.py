@@ -206,6 +206,10 @@ def test_it_asks_and_reports_what_it_left_in_the_user_s_own_files(workspace, tmp
     assert (done.exit_code, holding(workspace.root)) == (1, {"notes.md"})
     assert done.stdout.endswith(f"as they are:\n  {workspace.root / 'notes.md'}\n")
     assert "traces at http://***@127.0.0.1:1 (MLFLOW_TRACKING_URI)" in done.stderr
+    again = invoke("purge", "own", "--yes")
+    assert (again.exit_code, "notes.md" in again.stdout, "not checked" in again.stdout) == (1, True, True)
+    Path("notes.md").unlink()
+    assert invoke("purge", "own", "--yes").exit_code == 0
     for name in ("starter", "nothing", "../state", "*"):
         assert invoke("purge", name, "--yes").exit_code == 2
 

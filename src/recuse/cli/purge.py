@@ -37,6 +37,8 @@ def purge(
             left = plan.carry_out()
         result.data |= {"purged": True, "left": list(map(str, left))}
         result.text = f"Purged {dataset}. Commit what has changed, and see to the copies that were named."
+        if not plan.can_search:
+            result.text += "\nNo passage of it was left to search for, so new or changed files were not checked."
         if left:
             listed = "".join(f"\n  {path}" for path in left)
             result.text += f"\nPassages of it are still in these files, which were left as they are:{listed}"

@@ -1,5 +1,6 @@
 """What a purge will remove, what it cannot reach, and carrying it out."""
 
+import json
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -10,7 +11,7 @@ from sqlalchemy import Engine
 from recuse.data.catalog import Catalog
 from recuse.data.datasets import STARTERS
 from recuse.errors import BadInput
-from recuse.files import write_text
+from recuse.files import file_hash, write_text
 from recuse.purge import messages, tunings
 from recuse.purge.compact import compact
 from recuse.purge.folders import Folders
@@ -82,7 +83,7 @@ class Plan:
         if url := server_url():
             copies.append(f"the write-ahead log, replicas and backups of PostgreSQL at {address(url)}")
         own = [(root / source.path).resolve()] if source and source.path else []
-        copies += [f"its source, {own[0] if own else 'the hub and its cache'}"] if source else []
+        copies.append(f"its source, {own[0] if own else 'the hub and its cache' if source else 'wherever that is'}")
         for path in [*own, *self._tunings]:
             if path.is_relative_to(root) and git(self._workspace, "log", "--all", "-1", "--", str(path)):
                 copies.append(f"git's history of {path.relative_to(root)}, here and wherever it was pushed")
@@ -111,7 +112,20 @@ class Plan:
             for folder in (workspace.state, versions.folder)
             if not folder.resolve().is_relative_to(workspace.root)
         ]
-        return [path for folder in (workspace.root, *outside) for path in search(folder)]
+        return self._with_those_left_before([path for folder in (workspace.root, *outside) for path in search(folder)])
+
+    def _with_those_left_before(self, found: list[Path]) -> list[Path]:
+        """A later purge has no passages to search for, so it knows these files by their hashes."""
+        record = self._record.with_suffix(".left.json")
+        earlier = json.loads(record.read_bytes()) if record.exists() else {}
+        same = [path for name, known in earlier.items() if (path := Path(name)).is_file() and file_hash(path) == known]
+        left = list(dict.fromkeys([*found, *same]))
+        write_text(record, json.dumps({str(path): file_hash(path) for path in left}))
+        return left
+
+    @property
+    def can_search(self) -> bool:
+        return bool(self._subject.own.passages)
 
 
 def _databases(workspace: Workspace) -> Iterator[tuple[str, Engine]]:
