@@ -144,11 +144,14 @@ def test_a_source_that_has_moved_is_named_until_its_path_is_corrected(workspace,
 
     def reports():
         checks = json.loads(invoke("doctor", "--json").stdout)["checks"]
-        return endings.of_pipeline(workspace).message, next(c["detail"] for c in checks if c["name"] == "sources")
+        return endings.of_pipeline(workspace).report, next(c["detail"] for c in checks if c["name"] == "sources")
 
-    assert ["leases.csv is not on this machine" in report for report in reports()] == [True, True]
-    sources = workspace.root / "sources.yaml"
-    sources.write_text(sources.read_text().replace("leases.csv", "leases 2.csv"))
+    assert ["leases" in report for report in reports()] == [True, True]
+    assert "leases" not in endings.of_pipeline(workspace).message
+    listed = (sources := workspace.root / "sources.yaml").read_text()
+    sources.write_text(listed.replace("path:", "paht:"))
+    assert endings.of_pipeline(workspace).name == "Unchanged"
+    sources.write_text(listed.replace("leases.csv", "leases 2.csv"))
     Catalog(workspace).sync()
     assert "Is rent late?" in (workspace.data / "leases.jsonl").read_text()
     assert ["leases" in report for report in reports()] == [False, False]

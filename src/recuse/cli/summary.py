@@ -8,11 +8,10 @@ from pathlib import Path
 
 from recuse.cli.guard_text import describe_scores
 from recuse.cli.output import Result
-from recuse.data.catalog import Catalog
 from recuse.files import read_record
 from recuse.ranking.board import Board
 from recuse.ranking.text import ranking_text
-from recuse.stages.endings import HEADLINES
+from recuse.stages.endings import HEADLINES, absent_sources
 from recuse.stages.outputs import Outputs, RunNote
 from recuse.workspace import Workspace
 
@@ -34,7 +33,7 @@ def summarise(workspace: Workspace, result: Result) -> None:
         "published": str(note.published) if note.published else None,
         "promotion": note.promotion.model_dump(mode="json") if note.promotion else None,
     }
-    blocks = ["\n".join([note.message or HEADLINES[note.status], *Catalog(workspace).absent()])]
+    blocks = ["\n".join([note.message or HEADLINES[note.status], *absent_sources(workspace)])]
     if note.audit:
         is_earlier = note.halt and note.adapter_step == note.halt.last_healthy_step
         blocks.append(

@@ -125,9 +125,9 @@ class Catalog:
         with self.workspace.lock():
             self._update(self.sources(), {}, refresh=True)
 
-    def absent(self) -> list[str]:
-        """A sentence for each source that cannot be looked at for changes."""
-        return [_absence(name, source) for name, source in self.sources().items() if self._is_absent(source)]
+    def absent(self) -> dict[str, Source]:
+        """The sources that cannot be looked at for changes."""
+        return {name: source for name, source in self.sources().items() if self._is_absent(source)}
 
     def _is_absent(self, source: Source) -> bool:
         return bool(source.path) and not self._location(source).exists()
@@ -148,7 +148,7 @@ class Catalog:
                         f"The dataset {name} is in no DVC cache or remote, and its source {source.path} is "
                         f"missing. Restore either, or run `recuse data remove {name}`."
                     )
-                logger.warning("%s", _absence(name, source))
+                logger.warning("%s is not on this machine, so %s stays as versioned.", source.path, name)
                 stored = read_problems(dataset_path(self.workspace.data, name))
                 if any(problem.providers != source.providers for problem in stored):
                     changes[name] = Dataset(source.restrict(stored), load_responses(self.workspace.data, stored))
@@ -193,10 +193,6 @@ class Catalog:
             files = [file for folder in folders for file in sorted(folder.glob("*.t[sx][vt]"))]
         hashes = [(Path(os.path.relpath(file, location)).as_posix(), file_hash(file)) for file in files]
         return source.model_copy(update={"fingerprint": digest(source.model_dump(exclude={"fingerprint"}), hashes)})
-
-
-def _absence(name: str, source: Source) -> str:
-    return f"{source.path} is not on this machine, so {name} stays as versioned."
 
 
 def _permitted(named: Sequence[str], earlier: tuple[str, ...] | None) -> tuple[str, ...] | None:

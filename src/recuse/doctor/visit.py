@@ -35,5 +35,8 @@ def examine(court: Court, live_cap_usd: float | None = None) -> Iterator[Check]:
 
 def _sources(catalog: Catalog) -> Check | str:
     if absent := catalog.absent():
-        return warning("sources", " ".join(absent), "If a source has moved, correct its path in sources.yaml.")
+        paths = ", ".join(str(source.path) for source in absent.values())
+        return warning(
+            "sources", f"not on this machine: {paths}", "If a source has moved, correct its path in sources.yaml."
+        )
     return "none is missing"

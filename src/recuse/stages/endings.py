@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from recuse.data.catalog import Catalog
+from recuse.errors import BadInput
 from recuse.records import Halt
 from recuse.stages.outputs import Outputs, RunNote
 from recuse.store.database import open_database
@@ -68,7 +69,17 @@ def held(workspace: Workspace, profile: str) -> Ending | None:
 
 def of_pipeline(workspace: Workspace) -> Ending:
     ending = of_pass(Outputs(workspace).read_note())
-    return replace(ending, message="\n".join([ending.message, *Catalog(workspace).absent()]))
+    # Not in the message, which is sent to other services.
+    return replace(ending, details=[*map(_verbatim, absent_sources(workspace)), *ending.details])
+
+
+def absent_sources(workspace: Workspace) -> list[str]:
+    try:
+        return [
+            f"The source of {name} is missing, so its changes are not seen." for name in Catalog(workspace).absent()
+        ]
+    except BadInput:  # an edit made during the run is the next run's error
+        return []
 
 
 def of_pass(note: RunNote) -> Ending:
