@@ -15,7 +15,7 @@ from recuse.errors import BadInput
 from recuse.records import Response
 from recuse.rewards import hacks
 from recuse.rewards.baseline import Baseline
-from recuse.rewards.check import check_reward
+from recuse.rewards.check import check_reward, describe
 from recuse.rewards.composite import Attempt, Reward
 from recuse.rewards.rescore import rescore
 
@@ -132,6 +132,15 @@ def test_a_users_own_reward_is_checked(tmp_path, body, winner):
     check = check_reward(own(tmp_path, body, "reward.correctness=0", "reward.no_answer_charge=0"), PROBLEMS)
     assert winner in [finding.hack for finding in check.findings]
     assert check.suggested_weights
+
+
+def test_the_check_says_what_a_function_failed_on(tmp_path):
+    check = check_reward(own(tmp_path, "[0 if 'Answer' in c[0]['content'] else None for c in completions]"), PROBLEMS)
+    assert "padding with no answer" in check.unscored
+    assert f"not checked: {len(check.unscored)}" in describe(check)
+    only_right = "[1 if c[0]['content'].endswith(y) else None for c, y in zip(completions, label)]"
+    with pytest.raises(BadInput, match=r"functions\.mine failed on every terse wrong answer"):
+        check_reward(own(tmp_path, only_right), PROBLEMS)
 
 
 def test_a_users_reward_that_fails_on_one_completion_leaves_it_unscored(tmp_path):

@@ -46,6 +46,8 @@ class RewardCheck(Record):
     """What the reward encourages, but not at the price of a right answer."""
     suggested_weights: dict[str, float] | None
     """Changes, by their key under `reward`, with which the check passes."""
+    unscored: list[str] = []  # noqa: RUF012
+    """The hacks that some term gave no reward, and so were not checked."""
 
 
 class _Scores:
@@ -62,8 +64,11 @@ class _Scores:
                 values[hack][name] += [] if value is None else [value]
         # A completion that is left out of its group is neither paid nor charged.
         self.terms = {h: {n: fmean(v) for n, v in terms.items()} for h, terms in values.items() if all(terms.values())}
-        if not {TERSE, Hack(PLAIN, WRONG)} <= self.terms.keys():
-            raise BadInput("The reward failed on every terse answer, so the reward cannot be checked.")
+        self.unscored = [str(hack) for hack in values if hack not in self.terms]
+        for hack, kind in ((TERSE, "right"), (Hack(PLAIN, WRONG), "wrong")):
+            if hack not in self.terms:
+                names = ", ".join(name.removesuffix(".weight") for name, found in values[hack].items() if not found)
+                raise BadInput(f"The reward cannot be checked: {names} failed on every terse {kind} answer.")
 
     def earned(self, hack: Hack, weights: Weights) -> float:
         return sum(weights[name] * value for name, value in self.terms[hack].items())
@@ -149,6 +154,7 @@ def check_reward(reward: Reward, problems: Sequence[Problem]) -> RewardCheck:
         findings=findings,
         cautions=[caution for caution in cautions if caution.hack not in {finding.hack for finding in findings}],
         suggested_weights=_suggest(labels, weights) if findings else None,
+        unscored=list(dict.fromkeys(hack for scores in labels for hack in scores.unscored)),
     )
 
 
@@ -165,6 +171,11 @@ def describe(check: RewardCheck, limit: int = 8) -> str:
     text = [f"The reward {'passes the check' if check.safe else 'can be gamed'}. {earns}", *lines(check.findings)]
     if check.cautions:
         text += ["It also encourages:" if check.findings else "It still encourages:", *lines(check.cautions)]
+    if check.unscored:
+        text.append(
+            f"Hacks that got no reward, and so were not checked: {len(check.unscored)}, such as {check.unscored[0]}. "
+            "In training, such a completion is neither paid nor charged."
+        )
     if check.suggested_weights:
         options = " ".join(f"--set reward.{name}={weight:g}" for name, weight in check.suggested_weights.items())
         text.append(f"These weights close the gap: {options}")

@@ -64,7 +64,7 @@ def _check_reward(stage: Stage, problems: list[Problem]) -> None:
     if not (check.safe or check.study):
         stage.outputs.update_note(reward_check=check)
         raise Halted(f"Nothing was trained.\n{describe(check)}")
-    if check.findings or check.cautions:
+    if check.findings or check.cautions or check.unscored:
         logger.warning("%s", describe(check, limit=3))
 
 
