@@ -38,7 +38,7 @@ class Tuning(Value):
     @classmethod
     def read(cls, path: Path) -> Self:
         if not path.is_file():
-            raise BadInput(f"There is no tuning file at {path}. Run `recuse tune`, or remove the judge's `tuning`.")
+            raise BadInput(f"There is no tuning file at {path}.")
         return read_yaml(path, cls)
 
     def write(self, path: Path) -> None:
@@ -51,4 +51,6 @@ def tuning_path(name: str, settings: JudgeSettings, root: Path) -> Path:
 
 def tuning_of(name: str, settings: JudgeSettings, root: Path) -> Tuning:
     path = tuning_path(name, settings, root)
-    return Tuning.read(path) if settings.tuning or path.exists() else Tuning(rule=Rule(tie_margin=settings.tie_margin))
+    if settings.tuning and not path.exists():
+        raise BadInput(f"judges.{name}.tuning: there is nothing at {path}. Run `recuse tune`, or remove that key.")
+    return Tuning.read(path) if path.exists() else Tuning(rule=Rule(tie_margin=settings.tie_margin))

@@ -24,9 +24,10 @@ class Budget:
             self.check()
             while self.cap_usd is not None and self._used + sum(self._held) + most > self.cap_usd:
                 if not self._held:
+                    again = ", or run again to spend as much again" * (most <= self.cap_usd)
                     self.refuse(
                         f"The cap of ${self.cap_usd:,.2f} is reached: ${self._used:,.2f} is used, and the next call "
-                        f"could cost ${most:,.2f}. Raise judging.max_cost_usd, or run again to spend as much again."
+                        f"could cost ${most:,.2f}. Raise judging.max_cost_usd{again}."
                     )
                 self._changed.wait()
                 self.check()
