@@ -6,7 +6,6 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from recuse import versioning
-from recuse.data.catalog import Catalog
 from recuse.stages import driver
 from recuse.workspace import Workspace
 from tasks.keys import hiding_keys
@@ -16,7 +15,7 @@ from tasks.keys import hiding_keys
 @hiding_keys()
 def version_data(workspace: Workspace, profile: str, overrides: dict[str, Any]) -> None:
     driver.select_profile(workspace, profile, overrides)
-    Catalog(workspace).sync()
+    driver.sync_data(workspace)
 
 
 @task(cache_policy=NO_CACHE, task_run_name="{stage}", retries=0)

@@ -187,9 +187,14 @@ def test_a_workspace_that_was_copied_keeps_mlflows_files_in_its_own_folder(track
 def test_status_names_unfinished_trainings_and_the_last_failure(workspace):
     (saved := workspace.jobs / "key/checkpoint-12").mkdir(parents=True)
     (saved / "weights").write_bytes(bytes(3_000_000))
-    Outputs(workspace).update_note(status="failed", message="Row 7 has no answer.")
+    saved.with_suffix(".bak").mkdir()
+    (workspace.root / "sources.yaml").write_text("leases: {kind: tabel}")
+    with pytest.raises(BadInput):
+        driver.sync_data(workspace)
     said = invoke("status").stdout
     assert f"{saved.parent} holds an unfinished training, saved at step 12, in 3 MB." in said
-    assert "The last run failed: Row 7 has no answer." in said
+    assert ("The last run failed: " in said, "the entry leases" in said, "at work" in said) == (True, True, False)
+    with workspace.lock():
+        assert "at work" in invoke("status").stdout
     Outputs(workspace).update_note(status="halted")
     assert json.loads(invoke("status", "--json").stdout)["failure"] is None

@@ -14,6 +14,7 @@ app = typer.Typer(help="Clear a halt.", no_args_is_help=True)
 def status(as_json: Json = False) -> None:
     """Show the halts that stand, each profile's published board, and what was left unfinished."""
     with command(as_json) as result:
+        from recuse.stages.handover import is_held
         from recuse.stages.outputs import Outputs
         from recuse.store.database import open_database
         from recuse.store.halts import Halts
@@ -32,6 +33,7 @@ def status(as_json: Json = False) -> None:
             "published": pages,
             "unfinished": [each.model_dump(mode="json") for each in left],
             "failure": failure,
+            "busy": is_held(workspace.lock_file),
         }
         kept = {h: f"\n  Last healthy checkpoint: {h.checkpoint}" * bool(h.checkpoint) for h in standing + cleared}
         lines = [
@@ -44,7 +46,8 @@ def status(as_json: Json = False) -> None:
             for h in cleared
         ]
         lines += [f"{profile} published {page}" for profile, page in pages.items()]
-        result.text = "\n".join([*lines, *map(str, left), *[f"The last run failed: {failure}"] * bool(failure)])
+        lines += [*map(str, left), *[f"The last run failed: {failure}"] * bool(failure)]
+        result.text = "\n".join([*lines, *["A command is at work in this workspace now."] * result.data["busy"]])
 
 
 @app.command()

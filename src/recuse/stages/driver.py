@@ -3,9 +3,11 @@
 from typing import Any
 
 from recuse import versioning
+from recuse.data.catalog import Catalog
 from recuse.errors import BadInput, Halted, RecuseError
 from recuse.judging.recusal import Bench
 from recuse.profiles import load_settings, write_params
+from recuse.redaction import redact
 from recuse.stages.outputs import Outputs
 from recuse.workspace import Workspace
 
@@ -16,6 +18,14 @@ def select_profile(workspace: Workspace, profile: str, overrides: dict[str, Any]
     with workspace.lock():
         write_params(workspace.root, profile, overrides)
         Outputs(workspace).note.unlink(missing_ok=True)
+
+
+def sync_data(workspace: Workspace) -> None:
+    try:
+        Catalog(workspace).sync()
+    except RecuseError as error:
+        Outputs(workspace).update_note(status="failed", message=redact(str(error)), exit_status=error.exit_status)
+        raise
 
 
 def reproduce(workspace: Workspace, stage: str) -> None:

@@ -22,7 +22,7 @@ GPU_STAGES = ("prepare", "evaluate", "train", "diagnose")
 POLL_SECONDS = 1.0
 
 
-def _is_held(path: Path) -> bool:
+def is_held(path: Path) -> bool:
     try:
         with FileLock(path, timeout=0):
             return False
@@ -35,11 +35,11 @@ def _stage_lock(workspace: Workspace) -> Path:
 
 
 def is_at_work(workspace: Workspace) -> bool:
-    return _is_held(_stage_lock(workspace))
+    return is_held(_stage_lock(workspace))
 
 
 def _is_awaited(workspace: Workspace, run_id: str) -> bool:
-    return Outputs(workspace).read_note().run_id == run_id and _is_held(workspace.lock_file)
+    return Outputs(workspace).read_note().run_id == run_id and is_held(workspace.lock_file)
 
 
 @contextmanager

@@ -22,7 +22,8 @@ class Checkpoints:
         return self.folder / f"checkpoint-{step}"
 
     def steps(self) -> list[int]:
-        return sorted(int(path.name.removeprefix("checkpoint-")) for path in self.folder.glob("checkpoint-*"))
+        endings = (path.name.removeprefix("checkpoint-") for path in self.folder.glob("checkpoint-*"))
+        return sorted(map(int, filter(str.isdecimal, endings)))
 
     def latest_by(self, step: int | None) -> int:
         """The step of the latest that is no later than `step`, or else 0."""

@@ -16,7 +16,8 @@ from recuse.training.job import Job
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches the run too, which reports it
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as it is in a background run
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C reaches the run too, which reports it
     prepare_environment()  # a launcher passes few variables to other nodes
     job = Job(Path(sys.argv[1]))
     if job.settings.launch.zero_stage is None:
