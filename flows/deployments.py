@@ -1,11 +1,9 @@
 """The deployments of `recuse serve`: each flow for each profile, on that profile's schedule."""
 
 import asyncio
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import httpx
 from prefect import State, get_client
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
@@ -65,8 +63,7 @@ class Deployments:
             asyncio.run(self._runner.start())
         finally:
             APILogHandler().flush()  # while the server is there
-            with suppress(httpx.TransportError):  # its death is one reason to stop
-                self._tidy(Cancelled(message="recuse serve was stopped."))
+            self._tidy(Cancelled(message="recuse serve was stopped."))
 
     def _tidy(self, state: State[Any]) -> None:
         """Ends the runs that a runner left open, and pauses its schedules. On a shared server they may be another's."""
