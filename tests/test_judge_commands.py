@@ -115,7 +115,8 @@ def test_a_list_of_providers_binds_its_rows_at_once_and_its_documents_wherever_t
     with pytest.raises(BadInput, match="may not be sent to anthropic"):
         recuse.compare(bare, "a.md", "b.md", judge="grm", overrides=assignments(server))
     arguments = "compare", "task.txt", "a.md", "b.md", "--judge=grm", *options(server)
-    assert "may not be sent to anthropic" in invoke(*arguments, "--documents=documents").stderr
+    said = invoke(*arguments, "--documents=documents").stderr
+    assert ("has text of the dataset matter" in said, "may not be sent to anthropic" in said) == (True, True)
     assert server.calls == []
     assert invoke(*arguments).exit_code == 0
 

@@ -96,7 +96,7 @@ def write_matter(root):
     task = {"instructions": "Review it.", "criteria": [{"title": "Gives the deposit", "match_criteria": "$48,000"}]}
     for lab in (root / "lab", root / "matters"):
         write(lab / "tasks/leases/review/task.json", json.dumps(task))
-        write(lab / "tasks/leases/review/documents/lease.md", LEASE)
+        write(lab / "tasks/leases/review/documents/lease.md", f"{LEASE} Filed under {lab.name}.")
         for (side, memo), model in zip(memos.items(), models, strict=True):
             write(lab / f"results/run/{side}/config.json", json.dumps({"model": model, "task": "leases/review"}))
             write(lab / f"results/run/{side}/output/memo.md", memo)

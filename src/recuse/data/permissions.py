@@ -1,5 +1,6 @@
 """Holds a problem from anywhere to the providers that `sources.yaml` permits today."""
 
+import logging
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +10,11 @@ from recuse.data.datasets import dataset_path, read_problems
 from recuse.records import Problem
 from recuse.workspace import Workspace
 
+logger = logging.getLogger(__name__)
+
 
 class _Bound(NamedTuple):
+    name: str
     providers: tuple[str, ...]
     source: Path | None
     ids: set[str]
@@ -25,12 +29,16 @@ class _Bound(NamedTuple):
 class Permissions:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._explained: set[str] = set()
 
     def restrict(self, problem: Problem, *paths: Path) -> Problem:
         """A dataset's list binds its rows, its documents wherever they were copied, and its source among `paths`."""
         for bound in self._bounds:
             if bound.covers(problem, paths):
                 both = [name for name in bound.providers if problem.providers is None or name in problem.providers]
+                if tuple(both) != problem.providers and bound.name not in self._explained:
+                    self._explained.add(bound.name)
+                    logger.info("Task %s has text of the dataset %s, whose providers apply.", problem.id, bound.name)
                 problem = problem.model_copy(update={"providers": tuple(both)})
         return problem
 
@@ -42,7 +50,7 @@ class Permissions:
                 rows = read_problems(file) if (file := dataset_path(self._workspace.data, name)).exists() else []
                 place = (self._workspace.root / source.path).resolve() if source.path else None
                 texts = {document.text for row in rows for document in row.documents if document.text}
-                bounds.append(_Bound(source.providers, place, {row.id for row in rows}, texts))
+                bounds.append(_Bound(name, source.providers, place, {row.id for row in rows}, texts))
         return bounds
 
 
